@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.20)
+project(cfi-tables C CXX ASM)
+
+find_package(LLVM 19.1 REQUIRED CONFIG)
+include(GNUInstallDirs)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/adelie)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/adelie)
+set(CMAKE_INSTALL_RPATH ${LLVM_LIBRARY_DIR})
+get_filename_component(TOP ${CMAKE_SOURCE_DIR}/../.. ABSOLUTE)
+
+include_directories(${CMAKE_SOURCE_DIR} ${TOP}/sys)
+include_directories(SYSTEM ${LLVM_INCLUDE_DIRS})
+add_compile_definitions(LLVM_BINDIR="${LLVM_TOOLS_BINARY_DIR}")
+add_compile_options(-Wall -Wextra -Wno-unused-parameter
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti>")
+
+# facts/ and rewrite/ run inside clang, as a pass plugin, and in the command.
+file(GLOB SHARED CONFIGURE_DEPENDS support/*.cpp facts/*.cpp rewrite/*.cpp)
+file(GLOB COMMAND CONFIGURE_DEPENDS
+  driver/*.cpp solve/*.cpp link/*.cpp verify/*.cpp report/*.cpp)
+
+add_library(shared OBJECT ${SHARED})
+add_library(cfi-plugin MODULE $<TARGET_OBJECTS:shared>)
+set_target_properties(cfi-plugin PROPERTIES PREFIX "")
+target_link_libraries(cfi-plugin LLVM)
+
+add_executable(cfi-tables ${COMMAND} $<TARGET_OBJECTS:shared>
+  ${TOP}/sys/security/cfi/cfi_flow.c ${TOP}/sys/security/cfi/cfi_table.c)
+target_link_libraries(cfi-tables LLVM)
+
+# Linked into every hardened hosted program.
+add_library(cfi-runtime STATIC runtime/violation.c
+  ${TOP}/sys/security/cfi/cfi_miss.S)
+target_compile_options(cfi-runtime PRIVATE -fno-jump-tables)
+
+file(GLOB DATA CONFIGURE_DEPENDS *.rules report/*.html)
+foreach(file ${DATA})
+  get_filename_component(name ${file} NAME)
+  configure_file(${file} lib/adelie/${name} COPYONLY)
+endforeach()
+
+install(TARGETS cfi-tables DESTINATION bin)
+install(TARGETS cfi-plugin cfi-runtime DESTINATION lib/adelie)
+install(FILES ${DATA} DESTINATION lib/adelie)
