@@ -1,0 +1,170 @@
+//===- Facts.h - What one unit says about its pointers --------------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Facts travel in an object's .cfi.facts section, which the linker
+// concatenates. Nodes are hashes of stable names, so units need no merging
+// beyond that.
+
+#ifndef CFI_FACTS_FACTS_H
+#define CFI_FACTS_FACTS_H
+
+#include "security/cfi/cfi_flow.h"
+
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/Twine.h"
+
+#include <string>
+#include <vector>
+
+namespace cfi {
+
+using Node = uint64_t;
+
+constexpr char FactsSection[] = ".cfi.facts";
+/// Where a linked binary keeps them: with its debug information.
+constexpr char TraceSection[] = ".debug_cfi_facts";
+constexpr char ThunkPrefix[] = "__cfi_call.";
+constexpr char IndexPrefix[] = "__cfi_index.";
+
+/// Parts of a token or a variable, for cfi_flow_part().
+enum Key : uint32_t {
+  Pointee = 0,  ///< What an address points at.
+  Interior,     ///< The addresses of all of an object's function pointers.
+  Varargs,      ///< A function's variable arguments.
+  AssemblyData, ///< The words that assembly put in a variable.
+  Exported,     ///< A function's parameters of function type.
+  Result,       ///< A function's result; the next key is its second register.
+  Argument = Result + 2, ///< Argument n has key Argument + n.
+  Field = 1 << 16,       ///< The word at offset n has key Field + n.
+};
+
+/// Masks of token classes.
+enum Pass : uint16_t {
+  PassCell = 1 << CFI_CLASS_CELL,
+  PassCode = 1 << CFI_CLASS_CODE,
+  PassSlot = 1 << CFI_CLASS_SLOT,
+  PassObject = 1 << CFI_CLASS_OBJECT,
+  PassAll = PassCell | PassCode | PassSlot | PassObject,
+};
+
+/// An index into Facts' strings. 0 is the empty string.
+using String = uint32_t;
+
+struct Location {
+  String File = 0;
+  uint32_t Line = 0;
+};
+
+struct Fact {
+  cfi_fact Flow;
+  Location At;
+};
+
+struct Site {
+  Node Callee;
+  uint32_t Type; ///< The kCFI hash of the call's C type; 0 in assembly.
+  String Thunk;
+  String Function;
+  Location At;
+  uint32_t Unused = 0;
+};
+
+struct Function {
+  enum Flag : uint32_t {
+    Defined = 1,
+    Local = 2,     ///< Reached from other units only by its index alias.
+    Taken = 4,     ///< The finished object takes its address.
+    Tentative = 8, ///< Taken, if the symbol turns out to be code.
+    IFunc = 16,    ///< Its part Interior holds the implementations.
+    Called = 32,   ///< Called directly, with arguments or a result that flow.
+    Weak = 64,
+  };
+  Node Id;
+  String Symbol;
+  uint32_t Type = 0;
+  uint32_t Flags = 0;
+  /// For either end of an interposition, the function's IR type.
+  String Signature = 0;
+};
+
+/// The node with a stable name.
+Node nodeId(const llvm::Twine &Name, cfi_class Class = CFI_CLASS_CELL);
+
+/// The hidden symbol at a local target's index, four bytes before its entry.
+std::string indexAlias(Node Id);
+
+class Facts {
+public:
+  /// \p Unit tells this unit's local symbols from those of every other.
+  explicit Facts(std::string Unit = "") : Unit(std::move(Unit)) { intern(""); }
+
+  /// \name Nodes. Each is also given a name for explanations.
+  /// \{
+  Node named(const llvm::Twine &Name, cfi_class Class = CFI_CLASS_CELL);
+  /// A function's token. It is a target only with an entry in Functions that
+  /// is Taken or Tentative, so assembly may make one of any undefined symbol.
+  Node function(llvm::StringRef Symbol, bool Local);
+  /// The node of a variable that is one word. It is also the token for the
+  /// variable's address. Assembly that defines any variable sends its words to
+  /// part AssemblyData too, which C copies to the fields that it reads.
+  Node variable(llvm::StringRef Symbol, bool Local);
+  /// A node that only this unit knows.
+  Node temporary(const llvm::Twine &Name);
+  Node part(Node Whole, uint32_t Key);
+  void name(Node Id, const llvm::Twine &Name);
+  llvm::StringRef nameOf(Node Id) const { return text(Names.lookup(Id)); }
+  /// \}
+
+  /// \name Facts, placed at \c Here. Repeats are dropped.
+  /// \{
+  void token(Node Dst, Node Token) { add(CFI_FACT_TOKEN, Dst, Token, 0, 0); }
+  void copy(Node Dst, Node Src, uint16_t Pass = PassAll) {
+    add(CFI_FACT_COPY, Dst, Src, 0, Pass);
+  }
+  void load(Node Dst, Node Pointer, uint32_t Key, uint16_t Pass = PassAll) {
+    add(CFI_FACT_LOAD, Dst, Pointer, Key, Pass);
+  }
+  void store(Node Pointer, uint32_t Key, Node Src, uint16_t Pass = PassAll) {
+    add(CFI_FACT_STORE, Pointer, Src, Key, Pass);
+  }
+  /// Records an indirect call and returns the symbol of its thunk. The caller
+  /// binds arguments and result, with store() and load() on \p Callee.
+  llvm::StringRef site(Node Callee, uint32_t Type, llvm::StringRef Function);
+  /// \}
+
+  String intern(llvm::StringRef Text);
+  llvm::StringRef text(String Index) const { return Strings[Index]; }
+  std::string describe(Location At) const;
+
+  /// Drops the facts about temporaries that nothing fills or nothing reads.
+  void prune();
+
+  /// The contents of a facts section.
+  std::string serialize() const;
+  /// Directives that emit the section and return to the current one.
+  std::string assembly() const;
+  /// Adds the units in a facts section, which came from \p Origin.
+  void merge(llvm::StringRef Section, llvm::StringRef Origin);
+  void print(llvm::raw_ostream &OS) const;
+
+  Location Here;
+  std::vector<Fact> Flows;
+  std::vector<Site> Sites;
+  std::vector<Function> Functions;
+  llvm::DenseMap<Node, String> Names;
+
+private:
+  void add(cfi_fact_kind Kind, Node Dst, Node Src, uint32_t Key, uint16_t Pass);
+
+  std::string Unit;
+  llvm::StringMap<String> Interned;
+  std::vector<llvm::StringRef> Strings;
+  llvm::DenseSet<std::tuple<Node, Node, uint64_t>> Seen;
+  llvm::DenseSet<Node> Temporaries;
+};
+
+} // namespace cfi
+
+#endif

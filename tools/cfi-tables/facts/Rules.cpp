@@ -1,0 +1,92 @@
+//===- Rules.cpp - What the analysis is told about a code base ------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+
+#include "facts/Rules.h"
+#include "support/Diagnostics.h"
+
+#include "llvm/Support/Allocator.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/LineIterator.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/StringSaver.h"
+
+using namespace llvm;
+
+namespace cfi {
+
+static void addRule(Rules &R, ArrayRef<const char *> Words,
+                    const std::string &Place) {
+  StringRef Verb = Words[0];
+  auto Expect = [&](size_t Count, StringRef Form, bool OrMore = false) {
+    if (Words.size() <= Count || (!OrMore && Words.size() > Count + 1))
+      fatal(Place + ": expected '" + Verb + " " + Form + "'");
+  };
+  auto Number = [&](size_t Index) {
+    uint8_t Value;
+    if (StringRef(Words[Index]).getAsInteger(10, Value))
+      fatal(Place + ": '" + Words[Index] + "' is not an argument number");
+    return unsigned(Value);
+  };
+  auto Model = [&](decltype(Rules::Model::Kind) Kind, size_t Numbers,
+                   StringRef Form) {
+    Expect(Numbers + 1, Form, true);
+    Rules::Model M{Kind, {}};
+    for (size_t I = 1; I <= Numbers; ++I)
+      M.Arguments.push_back(Number(I));
+    for (const char *Name : Words.drop_front(Numbers + 1))
+      R.Models[Name] = M;
+  };
+
+  if (Verb == "inert") {
+    Model(Rules::Model::Inert, 0, "FUNCTION...");
+  } else if (Verb == "allocator") {
+    Model(Rules::Model::Allocator, 0, "FUNCTION...");
+  } else if (Verb == "reallocator") {
+    Model(Rules::Model::Reallocator, 1, "OLD FUNCTION...");
+  } else if (Verb == "copy") {
+    Model(Rules::Model::Copy, 3, "TO FROM SIZE FUNCTION...");
+  } else if (Verb == "return") {
+    Model(Rules::Model::Return, 1, "ARGUMENT FUNCTION...");
+  } else if (Verb == "lookup") {
+    Model(Rules::Model::Lookup, 1, "NAME FUNCTION...");
+  } else if (Verb == "split") {
+    Expect(2, "STRUCT.FIELD STRUCT.KEY");
+    R.Splits.push_back({Words[1], Words[2]});
+  } else if (Verb == "registry") {
+    Expect(4, "FUNCTION NAME CALLBACK PREFIX*SUFFIX");
+    auto [Prefix, Suffix] = StringRef(Words[4]).split('*');
+    R.Registries[Words[1]] = {Number(2), Number(3), Prefix.str(), Suffix.str()};
+  } else if (Verb == "flow") {
+    Expect(2, "FROM TO");
+    R.Flows.push_back({Place, Words[1], Words[2]});
+  } else if (Verb == "interpose" || Verb == "replace") {
+    Expect(3, "FILE FUNCTION REPLACEMENT");
+    R.Interpositions.push_back(
+        {Place, Words[1], Words[2], Words[3], Verb == "interpose"});
+  } else if (Verb == "unguarded") {
+    Expect(2, "SYMBOL \"REASON\"");
+    R.Unguarded[Words[1]] = Words[2];
+  } else {
+    fatal(Place + ": unknown rule '" + Verb + "'; see cfi-tables(1)");
+  }
+}
+
+Rules Rules::read(ArrayRef<std::string> Paths) {
+  Rules R;
+  BumpPtrAllocator Memory;
+  StringSaver Saver(Memory);
+  for (const std::string &Path : Paths) {
+    auto File = check(MemoryBuffer::getFile(Path), Path);
+    for (line_iterator Line(*File); !Line.is_at_end(); ++Line) {
+      StringRef Text = *Line;
+      Text.consume_front("\xef\xbb\xbf");
+      SmallVector<const char *> Words;
+      cl::TokenizeGNUCommandLine(Text, Saver, Words);
+      if (!Words.empty() && Words[0][0] != '#')
+        addRule(R, Words, Path + ":" + std::to_string(Line.line_number()));
+    }
+  }
+  return R;
+}
+
+} // namespace cfi

@@ -1,0 +1,64 @@
+//===- Rules.h - What the analysis is told about a code base --------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// A rules file has one rule per line. cfi-tables(1) describes each.
+
+#ifndef CFI_FACTS_RULES_H
+#define CFI_FACTS_RULES_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/ADT/StringSet.h"
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cfi {
+
+struct Rules {
+  static Rules read(llvm::ArrayRef<std::string> Paths);
+
+  /// A function whose effect on pointers is stated, not analysed.
+  struct Model {
+    enum { Inert, Allocator, Reallocator, Copy, Return, Lookup } Kind;
+    /// Argument numbers: Copy has destination, source and size.
+    llvm::SmallVector<unsigned, 3> Arguments;
+  };
+  llvm::StringMap<Model> Models;
+
+  /// A field whose contents are told apart by the variable that a sibling
+  /// field points to.
+  struct Split {
+    std::string Field, KeyField;
+  };
+  std::vector<Split> Splits;
+
+  /// A function that files a callback under a name. Callers of the callback
+  /// read it from the field Prefix + name + Suffix.
+  struct Registry {
+    unsigned Name, Callback;
+    std::string Prefix, Suffix;
+  };
+  std::map<std::string, Registry, std::less<>> Registries;
+
+  /// A flow that no source shows, between nodes as explain names them.
+  struct Flow {
+    std::string Place, From, To;
+  };
+  std::vector<Flow> Flows;
+
+  struct Interposition {
+    std::string Place, File, Function, Replacement;
+    bool KeepOriginal;
+  };
+  std::vector<Interposition> Interpositions;
+
+  /// Symbols whose indirect transfers are left alone, and why.
+  std::map<std::string, std::string, std::less<>> Unguarded;
+};
+
+} // namespace cfi
+
+#endif
