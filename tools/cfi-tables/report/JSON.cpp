@@ -1,0 +1,96 @@
+//===- JSON.cpp - The report for scripts, and for the HTML page -----------===//
+// SPDX-License-Identifier: BSD-2-Clause
+
+#include "report/Figures.h"
+
+#include "llvm/Support/Format.h"
+#include "llvm/Support/JSON.h"
+
+using namespace llvm;
+using namespace cfi::verify;
+
+namespace cfi::report {
+
+static void fraction(json::OStream &J, const Twine &Key, double Value) {
+  J.attributeBegin(Key.str());
+  J.rawValue([&](raw_ostream &OS) { OS << format("%.6f", Value); });
+  J.attributeEnd();
+}
+
+static void print(json::OStream &J, StringRef Prefix, const Distribution &D) {
+  fraction(J, Prefix + "mean_targets", D.mean());
+  J.attribute((Prefix + "median_targets").str(), D.median());
+  J.attribute((Prefix + "max_targets").str(), D.max());
+  fraction(J, Prefix + "share_at_most_10", D.shareAtMost(10));
+}
+
+static void print(json::OStream &J, const Comparison &C) {
+  J.attribute("sites", C.Sites);
+  print(J, "", C.Policy);
+  J.attribute("single_target", C.Policy.sitesWith(1));
+  J.attribute("no_target", C.Sites - C.Policy.sites());
+  print(J, "signature_", C.Signatures);
+}
+
+static void print(json::OStream &J, const Binary &B, const SetUse &Use) {
+  J.attribute("name", Use.Set->Name);
+  J.attribute("sites", Use.Sites.size());
+  J.attribute("targets", Use.Targets.size());
+  J.attribute("signature_targets", Use.Set->SignatureTargets);
+  fraction(J, "share", Use.Share);
+  J.attribute("foreign", Use.Set->Foreign);
+  J.attribute("target_names", Use.Targets);
+  J.attributeArray("callers", [&] {
+    for (const Site &S : Use.Sites)
+      J.object([&] {
+        J.attribute("place", B.place(S.Address));
+        if (S.Source)
+          J.attribute("source",
+                      S.Source->File + ":" + std::to_string(S.Source->Line));
+      });
+  });
+}
+
+void printJSON(const Figures &F, raw_ostream &OS, unsigned Indent) {
+  const Audit &A = F.A;
+  json::OStream J(OS, Indent);
+  J.object([&] {
+    J.attribute("binary", printable(A.B.path()));
+    J.attribute("kind", A.Policy.kindName());
+    J.attribute("verified", A.Problems.empty());
+    J.attribute("tables_filled_at_load", A.Policy.Kind == CFI_IMAGE_MODULE);
+    J.attributeObject("calls", [&] { print(J, F.Calls); });
+    if (F.SourceCalls)
+      J.attributeObject("source_calls", [&] { print(J, *F.SourceCalls); });
+    else
+      J.attribute("source_calls", nullptr);
+    J.attributeObject("returns", [&] {
+      J.attribute("enforced", false);
+      J.attribute("sites", A.Code.Returns);
+      for (StringRef Key : {"mean_targets", "median_targets", "max_targets",
+                            "share_at_most_10"})
+        J.attribute(Key, nullptr);
+    });
+    J.attribute("switch_jumps", A.SwitchJumps);
+    J.attribute("slot_transfers", A.SlotTransfers);
+    J.attribute("foreign_sets", F.ForeignSets);
+    J.attributeArray("unguarded", [&] {
+      for (const Unguarded &U : A.UnguardedTransfers)
+        J.object([&] {
+          std::string Place = A.B.place(U.Address);
+          const Symbol *Owner = A.B.owner(U.Address);
+          J.attribute("symbol", Owner ? printable(Owner->Name) : Place);
+          J.attribute("kind", U.Kind);
+          J.attribute("reason", reasonFor(U));
+          J.attribute("place", Place);
+        });
+    });
+    J.attributeArray("sets", [&] {
+      for (const SetUse &Use : F.Sets)
+        J.object([&] { print(J, A.B, Use); });
+    });
+  });
+  OS << "\n";
+}
+
+} // namespace cfi::report

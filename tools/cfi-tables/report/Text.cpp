@@ -1,0 +1,101 @@
+//===- Text.cpp - The report for a terminal -------------------------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+
+#include "report/Figures.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace llvm;
+using namespace cfi::verify;
+
+namespace cfi::report {
+
+constexpr size_t SetsShown = 15;
+constexpr size_t MembersShown = 8;
+constexpr size_t LineWidth = 79;
+
+static std::string counted(uint64_t Count, StringRef Noun) {
+  return formatv("{0:N} {1}{2}", Count, Noun, Count == 1 ? "" : "s");
+}
+
+static void printTargets(const Figures &F, raw_ostream &OS) {
+  auto Row = [&](StringRef Name, const Distribution &D) {
+    OS << formatv("  {0,-28}{1,9:F2}{2,9:N}{3,9:N}{4,13:P1}\n", Name, D.mean(),
+                  D.median(), D.max(), D.shareAtMost(10));
+  };
+  OS << formatv("\n{0,-30}{1,9}{2,9}{3,9}{4,13}\n", "Targets per call site",
+                "mean", "median", "largest", "10 or fewer");
+  Row("this policy", F.Calls.Policy);
+  Row("matching by C type", F.Calls.Signatures);
+  if (F.SourceCalls && F.SourceCalls->Sites != F.Calls.Sites) {
+    OS << "Counting inlined copies once ("
+       << counted(F.SourceCalls->Sites, "site") << ")\n";
+    Row("this policy", F.SourceCalls->Policy);
+    Row("matching by C type", F.SourceCalls->Signatures);
+  }
+}
+
+static void printMembers(ArrayRef<std::string> Names, raw_ostream &OS) {
+  const std::string Margin(35, ' ');
+  std::string Line = Margin;
+  for (const std::string &Name : Names) {
+    if (Line != Margin && Line.size() + Name.size() >= LineWidth)
+      OS << std::exchange(Line, Margin) << "\n";
+    Line += " " + Name;
+  }
+  if (Line != Margin)
+    OS << Line << "\n";
+}
+
+static void printSets(const Figures &F, raw_ostream &OS) {
+  OS << "\nSets, by their share of all targets allowed\n"
+     << formatv("{0,7}{1,7}{2,9}{3,9}  {4}\n", "share", "sites", "targets",
+                "by type", "name");
+  for (const SetUse &Use : ArrayRef(F.Sets).take_front(SetsShown)) {
+    OS << formatv("{0,7:P1}{1,7:N}{2,9:N}{3,9:N}  {4}{5}\n", Use.Share,
+                  Use.Sites.size(), Use.Targets.size(),
+                  Use.Set->SignatureTargets, Use.Set->Name,
+                  Use.Set->Foreign ? " (and other shared objects)" : "");
+    if (Use.Targets.size() <= MembersShown)
+      printMembers(Use.Targets, OS);
+  }
+  if (F.Sets.size() > SetsShown)
+    OS << "  and " << counted(F.Sets.size() - SetsShown, "more set")
+       << "; --json and --html list them all\n";
+}
+
+void printText(const Figures &F, raw_ostream &OS) {
+  const Audit &A = F.A;
+  auto Row = [&](uint64_t Count, StringRef What) {
+    OS << formatv("{0,9:N}  {1}\n", Count, What);
+  };
+  OS << A.B.path() << ": " << A.Policy.kindName() << " with "
+     << counted(F.Calls.Sites, "indirect call site") << " in "
+     << counted(F.Sets.size(), "set") << "\n";
+  if (A.Policy.Kind == CFI_IMAGE_MODULE) {
+    OS << "A module's tables are empty until the kernel loads it.\n";
+  } else {
+    Row(F.Calls.Policy.sitesWith(1), "sites with a single target");
+    Row(F.Calls.Sites - F.Calls.Policy.sites(), "sites with no target");
+  }
+  if (A.Policy.Kind == CFI_IMAGE_PROGRAM)
+    Row(F.ForeignSets, "sets that also admit code in other shared objects");
+  Row(A.SwitchJumps, "bounded switch jumps");
+  Row(A.Code.Returns, "returns, not enforced");
+
+  if (F.Calls.Policy.sites())
+    printTargets(F, OS);
+  if (!F.Sets.empty())
+    printSets(F, OS);
+  if (!A.UnguardedTransfers.empty())
+    OS << "\nUnguarded\n";
+  for (const Unguarded &U : A.UnguardedTransfers)
+    OS << "  " << U.Kind << " at " << A.B.place(U.Address) << ": "
+       << reasonFor(U) << "\n";
+  if (!A.Problems.empty())
+    OS << "\nThis binary fails 'cfi-tables verify', with "
+       << counted(A.Problems.size(), "problem") << ".\n";
+}
+
+} // namespace cfi::report

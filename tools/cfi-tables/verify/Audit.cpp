@@ -1,0 +1,226 @@
+//===- Audit.cpp - Accounts for every indirect transfer -------------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// The argument is an induction. Control starts at function entries. From an
+// instruction that Scan found, it falls through, branches directly, or passes
+// a guard or a read-only slot to an entry or to another such instruction. None
+// of these ways leads into a guard past its start, so every check is executed.
+
+#include "verify/Audit.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace llvm;
+
+namespace cfi::verify {
+
+Audit::Audit(StringRef Path)
+    : B(Path), Policy(B), D(B), Code(B, D), Match(B, D, Code) {
+  for (const Section &S : B.sections())
+    if (S.Executable && S.Writable)
+      Problems.push_back(printable(S.Name) + ": code is writable");
+
+  for (const Symbol &S : B.symbols())
+    if (S.Name == MissSymbol)
+      addGuard(Match.miss(S.Start), MissSymbol);
+  for (const auto &[Number, Set] : enumerate(Policy.Sets)) {
+    checkSet(Set);
+    addGuard(Match.thunk(Set), "thunk of set " + Set.Name);
+    SetOfThunk[Set.Thunk] = Number;
+  }
+  for (uint64_t Address : Code.Indirect)
+    classify(D.at(Address));
+  checkSwitchTables();
+
+  sort(Guards,
+       [](const Guard &X, const Guard &Y) { return X.Start < Y.Start; });
+  checkEntrances();
+  for (Edge Branch : Code.Branches)
+    checkBranch(Branch);
+  for (Edge Branch : TableBranches)
+    checkBranch(Branch);
+  sort(Sites, [](CallSite X, CallSite Y) { return X.Address < Y.Address; });
+}
+
+const SourceMap &Audit::sources() {
+  if (!Sources)
+    Sources.emplace(B);
+  return *Sources;
+}
+
+void Audit::problem(uint64_t Address, const Twine &Text) {
+  Problems.push_back((B.place(Address) + ": " + Text).str());
+}
+
+void Audit::checkSet(const TargetSet &Set) {
+  auto Fail = [&](const Twine &Text) {
+    Problems.push_back(("set " + Set.Name + ": " + Text).str());
+  };
+  if (!B.isReadOnly(Set.Address, sizeof(cfi_set)))
+    Fail("its descriptor is writable");
+  if (!Set.Table.Size)
+    return Fail("mask " + hex(Set.Mask) + " does not describe a table at " +
+                B.place(Set.Table.Start));
+  uint64_t MaskAddress = Set.Table.Start + CFI_TABLE_MASK;
+  if (B.read<uint32_t>(MaskAddress) != Set.Mask)
+    return Fail("mask " + hex(Set.Mask) +
+                " differs from the one before its table");
+  if (!B.isReadOnly(MaskAddress, Set.Table.end() - MaskAddress))
+    Fail("its table is writable");
+  for (uint64_t Member : Set.Members)
+    if (!B.isFunctionEntry(Member))
+      Fail("its table holds " + B.place(Member) +
+           ", which is not a function's entry");
+    else if (Match.isMiss(Member))
+      Fail("its table holds " + MissSymbol);
+}
+
+void Audit::addGuard(Guard G, const Twine &Name) {
+  if (!G.Problem.empty())
+    return problem(G.Start, "malformed " + Name + ": " + G.Problem);
+  Checked.insert(G.Transfers.begin(), G.Transfers.end());
+  OwnBranches.insert(G.OwnBranches.begin(), G.OwnBranches.end());
+  Guards.push_back(std::move(G));
+}
+
+void Audit::classify(const Instruction &I) {
+  if (Checked.contains(I.Start)) {
+    ++CheckedJumps;
+    return;
+  }
+
+  if (std::optional<uint64_t> Slot = Match.slotOf(I)) {
+    std::optional<uint64_t> Target = Match.destination(I);
+    if (!Target)
+      return unguarded(I, "its slot at " + B.place(*Slot) + " is writable");
+    // The loader's own slot and a weak symbol's are 0, and lead nowhere.
+    if (*Target && !B.isFunctionEntry(*Target) && !Code.sizeAt(*Target))
+      return unguarded(I, "its slot holds " + B.place(*Target) +
+                              ", which is not an instruction");
+    if (*Target)
+      TableBranches.push_back({I.Start, *Target});
+    ++SlotTransfers;
+    return;
+  }
+
+  std::optional<Guard> Switch = Match.switchJump(I);
+  if (!Switch)
+    return unguarded(I, "");
+  if (Switch->Problem.empty())
+    Switch->Problem = caseProblem(*Switch);
+  if (!Switch->Problem.empty())
+    return unguarded(I, Switch->Problem);
+  for (uint64_t Case : Switch->Cases)
+    TableBranches.push_back({I.Start, Case});
+  Guards.push_back(std::move(*Switch));
+  ++SwitchJumps;
+}
+
+std::string Audit::caseProblem(const Guard &G) const {
+  auto Whole = [](const Symbol *S) { return S->Name.split(".cold").first; };
+  const Symbol *Function = B.owner(G.Start);
+  for (const auto &[Number, Case] : enumerate(G.Cases)) {
+    const Symbol *Owner = B.owner(Case);
+    bool Inside = Function && Owner &&
+                  (Owner == Function || (Owner->Name != Function->Name &&
+                                         Whole(Owner) == Whole(Function)));
+    if (!Inside || !Code.sizeAt(Case))
+      return "entry " + utostr(Number) + " of its table leads to " +
+             B.place(Case) + ", which is not an instruction of this function";
+  }
+  return "";
+}
+
+/// A bound that is too wide may reach only the same function's next table.
+void Audit::checkSwitchTables() {
+  std::vector<const Guard *> Switches;
+  for (const Guard &G : Guards)
+    if (G.Table.Size)
+      Switches.push_back(&G);
+  sort(Switches, [](const Guard *X, const Guard *Y) {
+    return std::tie(X->Table.Start, X->Table.Size) <
+           std::tie(Y->Table.Start, Y->Table.Size);
+  });
+  for (size_t I = 1; I < Switches.size(); ++I) {
+    Range Table = Switches[I - 1]->Table, Next = Switches[I]->Table;
+    if (Table.Start != Next.Start && Table.contains(Next.Start))
+      problem(Switches[I - 1]->Start,
+              "the switch's bound reaches into the table of the switch at " +
+                  B.place(Switches[I]->Start));
+  }
+}
+
+/// Line tables tell. Without them, only a local symbol's file does.
+bool Audit::isCompiled(uint64_t Address) {
+  if (std::optional<SourceLine> Line = sources().lookUp(Address))
+    return !Line->IsAssembly;
+  const Symbol *Owner = B.owner(Address);
+  return Owner && Owner->File.ends_with(".c");
+}
+
+void Audit::unguarded(const Instruction &I, const Twine &Why) {
+  bool Far = I.Opcode.starts_with("FAR");
+  StringRef Kind = I.Desc->isCall() ? (Far ? "far call" : "call")
+                                    : (Far ? "far jump" : "jump");
+  auto Names = [&](const Symbol *S, const Exception &X) {
+    return S && any_of(B.symbolsAt(S->Start), [&](const Symbol &Alias) {
+             return Alias.Name == X.Symbol;
+           });
+  };
+  auto Listed = find_if(Policy.Exceptions, [&](const Exception &X) {
+    return !X.Reason.empty() &&
+           (Names(B.owner(I.Start), X) || Names(B.lastSymbol(I.Start), X));
+  });
+
+  std::string Text = ("unguarded " + Kind + " '" + D.text(I) + "'").str();
+  const Exception *Excuse = nullptr;
+  if (Listed == Policy.Exceptions.end())
+    problem(I.Start, Text + (Why.str().empty() ? "" : ": ") + Why);
+  else if (Policy.Kind != CFI_IMAGE_PROGRAM && isCompiled(I.Start))
+    problem(I.Start, Text + ": only assembly may be listed as unguarded");
+  else
+    Excuse = &*Listed;
+  UnguardedTransfers.push_back({I.Start, Kind, Excuse});
+}
+
+/// The guard that holds the address anywhere but at its start.
+const Guard *Audit::guardAround(uint64_t Address) const {
+  auto After = partition_point(
+      Guards, [&](const Guard &G) { return G.Start < Address; });
+  return After != Guards.begin() && After[-1].contains(Address) ? &After[-1]
+                                                                : nullptr;
+}
+
+/// Finds the ways into a guard that are no branch: a function's entry, which a
+/// table may hold, and an overlapping instruction that ends inside.
+void Audit::checkEntrances() {
+  for (const Symbol &S : B.symbols())
+    if (const Guard *G = guardAround(S.Start); G && S.Kind == Symbol::Function)
+      problem(S.Start,
+              "a function starts inside the guard at " + B.place(G->Start));
+  for (const Guard &G : Guards)
+    for (uint64_t At = G.Start + 1; At < G.end(); ++At)
+      for (uint64_t Start : Code.endingAt(At))
+        if (Start < G.Start && D.at(Start).fallsThrough())
+          problem(Start,
+                  "an instruction runs into the guard at " + B.place(G.Start));
+}
+
+void Audit::checkBranch(Edge Branch) {
+  if (OwnBranches.contains(Branch.From))
+    return;
+  if (auto It = SetOfThunk.find(Branch.To); It != SetOfThunk.end()) {
+    Sites.push_back({Branch.From, It->second});
+  } else if (const Guard *G = guardAround(Branch.To)) {
+    problem(Branch.From, "branch to " + B.place(Branch.To) +
+                             " enters the guard at " + B.place(G->Start) +
+                             " past its start");
+  } else if (Match.isMiss(Branch.To)) {
+    problem(Branch.From, "only a well-formed thunk may go to " + MissSymbol);
+  } else if (const Section *S = B.sectionAt(Branch.To); S && !S->Executable) {
+    problem(Branch.From,
+            "branch to " + B.place(Branch.To) + ", which is not code");
+  }
+}
+
+} // namespace cfi::verify

@@ -1,0 +1,109 @@
+//===- Decoder.cpp - One amd64 instruction at a time ----------------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+
+#include "verify/Decoder.h"
+#include "support/Host.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/MC/MCAsmInfo.h"
+#include "llvm/MC/MCContext.h"
+#include "llvm/MC/MCDisassembler/MCDisassembler.h"
+#include "llvm/MC/MCInstPrinter.h"
+#include "llvm/MC/MCInstrInfo.h"
+#include "llvm/MC/MCRegisterInfo.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/MCTargetOptions.h"
+#include "llvm/MC/TargetRegistry.h"
+
+using namespace llvm;
+
+namespace cfi::verify {
+
+constexpr uint64_t LongestInstruction = 15;
+
+StringRef Instruction::reg(unsigned Operand) const {
+  return Registers->getName(Inst.getOperand(Operand).getReg());
+}
+
+Memory Instruction::memory(unsigned First) const {
+  return {reg(First), imm(First + 1), reg(First + 2), imm(First + 3),
+          reg(First + 4)};
+}
+
+std::optional<uint64_t> Instruction::fixedAddress(unsigned First) const {
+  Memory M = memory(First);
+  if (!M.Index.empty() || !M.Segment.empty())
+    return std::nullopt;
+  if (M.Base == "RIP")
+    return end() + M.Displacement;
+  if (M.Base.empty())
+    return M.Displacement;
+  return std::nullopt;
+}
+
+std::optional<uint64_t> Instruction::target() const {
+  if (!Desc || !Desc->getNumOperands() ||
+      Desc->operands()[0].OperandType != MCOI::OPERAND_PCREL)
+    return std::nullopt;
+  return end() + imm(0);
+}
+
+bool Instruction::fallsThrough() const {
+  // LLVM marks int3 as a trap too, but a debugger resumes after it.
+  return !Desc->isBarrier() && !Desc->isReturn() && Opcode != "TRAP";
+}
+
+struct Decoder::Machine {
+  const Target &X86 = x86Target();
+  Triple Name{"x86_64-unknown-freebsd"};
+  std::unique_ptr<MCRegisterInfo> Registers{X86.createMCRegInfo(Name.str())};
+  std::unique_ptr<MCAsmInfo> Syntax{
+      X86.createMCAsmInfo(*Registers, Name.str(), MCTargetOptions())};
+  std::unique_ptr<MCSubtargetInfo> Subtarget{
+      X86.createMCSubtargetInfo(Name.str(), "", "")};
+  std::unique_ptr<MCInstrInfo> Opcodes{X86.createMCInstrInfo()};
+  MCContext Context{Name, Syntax.get(), Registers.get(), Subtarget.get()};
+  std::unique_ptr<MCDisassembler> Disassembler{
+      X86.createMCDisassembler(*Subtarget, Context)};
+  std::unique_ptr<MCInstPrinter> Printer{
+      X86.createMCInstPrinter(Name, 0, *Syntax, *Opcodes, *Registers)};
+};
+
+Decoder::Decoder(const Binary &B) : B(B), M(std::make_unique<Machine>()) {
+  M->Printer->setPrintImmHex(true);
+}
+
+Decoder::~Decoder() = default;
+
+Instruction Decoder::at(uint64_t Address) const {
+  Instruction I;
+  I.Start = Address;
+  const Section *S = B.sectionAt(Address);
+  if (!S || !S->Executable)
+    return I;
+  ArrayRef<uint8_t> Bytes = ArrayRef(S->Bytes)
+                                .drop_front(Address - S->Start)
+                                .take_front(LongestInstruction);
+  uint64_t Size = 0;
+  if (M->Disassembler->getInstruction(I.Inst, Size, Bytes, Address, nulls()) !=
+      MCDisassembler::Success)
+    return I;
+  I.Size = Size;
+  I.Opcode = M->Opcodes->getName(I.Inst.getOpcode());
+  I.Desc = &M->Opcodes->get(I.Inst.getOpcode());
+  I.Registers = M->Registers.get();
+  return I;
+}
+
+std::string Decoder::text(const Instruction &I) const {
+  if (!I)
+    return "(no instruction)";
+  std::string Raw;
+  raw_string_ostream OS(Raw);
+  M->Printer->printInst(&I.Inst, I.end(), "", *M->Subtarget, OS);
+  SmallVector<StringRef> Words;
+  SplitString(Raw, Words);
+  return join(Words, " ");
+}
+
+} // namespace cfi::verify

@@ -1,0 +1,49 @@
+//===- Image.h - The policy that a binary carries -------------------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Reads struct cfi_image and what it points to. These are only claims until
+// Audit has checked them against the code.
+
+#ifndef CFI_VERIFY_IMAGE_H
+#define CFI_VERIFY_IMAGE_H
+
+#include "verify/Binary.h"
+
+#include "security/cfi/cfi_format.h"
+
+namespace cfi::verify {
+
+struct TargetSet {
+  std::string Name;
+  /// Of the struct cfi_set.
+  uint64_t Address;
+  uint64_t Thunk;
+  /// Of size 0 if the mask is malformed or reaches outside the file.
+  Range Table;
+  uint32_t Mask;
+  bool Foreign;
+  uint32_t SignatureTargets;
+  /// The table's non-zero slots, sorted and distinct.
+  std::vector<uint64_t> Members;
+};
+
+struct Exception {
+  std::string Symbol;
+  std::string Reason;
+};
+
+struct Image {
+  /// Ends the program with one line if the policy is absent or unreadable.
+  explicit Image(const Binary &B);
+
+  /// "program", "kernel" or "module".
+  llvm::StringRef kindName() const;
+
+  cfi_image_kind Kind;
+  std::vector<TargetSet> Sets;
+  std::vector<Exception> Exceptions;
+};
+
+} // namespace cfi::verify
+
+#endif

@@ -1,0 +1,137 @@
+//===- Scan.cpp - Finds the instructions of a binary ----------------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Assembly keeps tables and strings in .text, where a plain sweep would find
+// indirect jumps that nothing can execute. So bytes count as code if
+//
+//  - they lie in a function that has a size, or in a section without symbols;
+//  - or control can flow to them from such code, from any symbol but an object,
+//    or from an address that code or data mentions outside all of these.
+//
+// A branch into the middle of an instruction starts a second, overlapping
+// stream. What remains has no name and no reference, and a guarded transfer
+// cannot reach it, since tables hold only symbols and known instructions.
+
+#include "verify/Scan.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+using namespace llvm;
+
+namespace cfi::verify {
+
+constexpr unsigned LongestInstruction = 15;
+
+Scan::Scan(const Binary &B, const Decoder &D) : B(B), D(D) {
+  for (const Section &S : B.sections()) {
+    Sizes.emplace_back(S.Executable ? S.Size : 0);
+    if (!S.Executable)
+      continue;
+    if (!Text.Size)
+      Text.Start = S.Start;
+    Text.Size = S.end() - Text.Start;
+  }
+
+  for (const Section &S : B.sections()) {
+    if (!S.Executable) {
+      for (uint64_t At = alignTo(S.Start, 8); S.contains(At, 8); At += 8) {
+        if (S.Bytes.empty())
+          break;
+        noteAddress(support::endian::read64le(&S.Bytes[At - S.Start]));
+      }
+    } else if (S.Name.contains("plt") || !B.lastSymbol(S.end() - 1)) {
+      sweep(S);
+    }
+  }
+  for (const Symbol &S : B.symbols()) {
+    if (S.Kind == Symbol::Function)
+      sweep(S);
+    if (S.Kind != Symbol::Object)
+      Pending.push_back(S.Start);
+  }
+  Pending.push_back(B.entry());
+
+  while (!Pending.empty()) {
+    uint64_t Address = Pending.back();
+    Pending.pop_back();
+    visit(Address);
+  }
+  sort(Indirect);
+}
+
+uint8_t *Scan::cell(uint64_t Address) {
+  const Section *S = B.sectionAt(Address);
+  if (!S || !S->Executable)
+    return nullptr;
+  return &Sizes[S - B.sections().data()][Address - S->Start];
+}
+
+unsigned Scan::sizeAt(uint64_t Address) const {
+  const uint8_t *Size = const_cast<Scan *>(this)->cell(Address);
+  return Size ? *Size : 0;
+}
+
+SmallVector<uint64_t, 1> Scan::endingAt(uint64_t Address) const {
+  SmallVector<uint64_t, 1> Starts;
+  for (unsigned Size = 1; Size <= LongestInstruction; ++Size)
+    if (sizeAt(Address - Size) == Size)
+      Starts.push_back(Address - Size);
+  return Starts;
+}
+
+void Scan::sweep(Range Code) {
+  for (uint64_t At = Code.Start; At < Code.end();) {
+    At += std::max(visit(At), 1u);
+    if (!Pending.empty() && Pending.back() == At && At < Code.end())
+      Pending.pop_back();
+  }
+}
+
+/// Decodes an instruction once, queues its successors and returns its size.
+/// Flow ends at bytes that are none, as it does on the processor.
+unsigned Scan::visit(uint64_t Address) {
+  uint8_t *Size = cell(Address);
+  if (!Size || *Size)
+    return Size ? *Size : 0;
+  Instruction I = D.at(Address);
+  if (!I)
+    return 0;
+  *Size = I.Size;
+  ++Instructions;
+
+  if (std::optional<uint64_t> Target = I.target()) {
+    Branches.push_back({Address, *Target});
+    Pending.push_back(*Target);
+  } else if (I.Desc->isCall() || I.Desc->isIndirectBranch()) {
+    Indirect.push_back(Address);
+  } else if (I.Desc->isReturn()) {
+    ++Returns;
+  } else {
+    noteOperands(I);
+  }
+  if (I.fallsThrough())
+    Pending.push_back(I.end());
+  return I.Size;
+}
+
+/// Fault handlers and far returns resume at labels that may have no symbol.
+void Scan::noteOperands(const Instruction &I) {
+  if (I.Opcode == "LEA64r") {
+    if (std::optional<uint64_t> Address = I.fixedAddress(1))
+      noteAddress(*Address);
+  } else if (is_contained(
+                 {"MOV64ri", "MOV64ri32", "MOV64mi32", "MOV32ri", "PUSH64i32"},
+                 I.Opcode)) {
+    noteAddress(I.imm(I.Inst.getNumOperands() - 1));
+  }
+}
+
+void Scan::noteAddress(uint64_t Address) {
+  if (!Text.contains(Address))
+    return;
+  const Symbol *Owner = B.owner(Address);
+  if (!Owner || Owner->Kind == Symbol::Label || !Owner->contains(Address))
+    Pending.push_back(Address);
+}
+
+} // namespace cfi::verify
