@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""The bhyve back end, for FreeBSD hosts. It needs root.
+
+bhyve's slirp network accepts no connection from the guest, so the card is
+wired to a tap(4) interface instead. The interface is moved into a jail with
+a network stack of its own, where only inetd's echo service listens: none of
+the host's addresses or services can be reached from there.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from .host import Error, call, find_program
+from .machine import ECHO_ADDRESS, NETWORK_BITS, Hardware, Ports
+
+FIRMWARE = Path("/usr/local/share/uefi-firmware/BHYVE_UEFI.fd")
+MACHINES = Path("/dev/vmm")
+
+
+@contextmanager
+def network(name: str, scratch: Path) -> Iterator[str]:
+    """Yield the name of a tap interface that leads to the echo service."""
+    services = scratch / "inetd.conf"
+    services.write_text("echo stream tcp nowait root internal\n")
+    with ExitStack() as undo:
+        tap = call("ifconfig", "tap", "create").strip()
+        undo.callback(call, "ifconfig", tap, "destroy")
+        call("jail", "-c", f"name={name}", "path=/", "vnet", "persist")
+        undo.callback(call, "jail", "-r", name)
+        call("ifconfig", tap, "vnet", name)
+        # A removed jail gives its interfaces back only some time later.
+        undo.callback(call, "ifconfig", tap, "-vnet", name)
+        call("ifconfig", "-j", name, tap, "inet", f"{ECHO_ADDRESS}/{NETWORK_BITS}")
+        call("jexec", name, "inetd", "-R", "0", "-p", scratch / "inetd.pid", services)
+        yield tap
+
+
+@contextmanager
+def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]:
+    """Yield the command that runs the machine until it resets or powers off."""
+    if hardware.count_instructions:
+        raise Error("bhyve cannot count instructions; add --backend qemu")
+    firmware = hardware.find_firmware(FIRMWARE, "edk2-bhyve")
+    for path in (firmware, disk):
+        if "," in str(path):
+            raise Error(f"{path}: bhyve cannot open a path with a comma in it")
+    program = find_program("bhyve")
+    name = f"adelie{os.getpid()}"
+
+    call("kldload", "-n", "vmm")
+    with network(name, disk.parent) as tap:
+        options = [
+            ("-c", str(hardware.cpus)),
+            ("-m", f"{hardware.memory_mib}M"),
+            ("-s", "0,hostbridge"),
+            ("-s", f"2,virtio-blk,{disk}"),
+            ("-s", f"3,e1000,{tap}"),
+            # COM3 would share the console's interrupt, which ISA does not allow.
+            ("-s", f"4,uart,{ports.stderr}"),
+            ("-s", "31,lpc"),
+            ("-l", f"com1,{ports.console}"),
+            ("-l", f"com2,{ports.stdout}"),
+            ("-l", f"bootrom,{firmware}"),
+        ]
+        try:
+            yield [program, "-H", "-P", "-u", *(w for o in options for w in o), name]
+        finally:
+            # The machine and its memory outlive the bhyve process.
+            if (MACHINES / name).exists():
+                call("bhyvectl", f"--vm={name}", "--destroy")

@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""The command line of adelie-vm, its diagnostics and its exit statuses."""
+
+import argparse
+import os
+import signal
+import sys
+from pathlib import Path
+from types import FrameType
+from typing import NoReturn
+
+from . import image, run
+from .host import Error
+from .job import Job
+from .machine import Hardware
+
+# As with timeout(1) and env(1), out of the way of the command's own statuses.
+TIMED_OUT = 124
+FAILED = 125
+SIGNALLED = 128
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Error(message)
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def add_image_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add(
+        "--world",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="the DESTDIR of installworld and distribution",
+    )
+    add(
+        "--kernel",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="the DESTDIR of installkernel, or a boot/kernel directory",
+    )
+    add(
+        "--add",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a tree to lay over the root; may be repeated",
+    )
+    add(
+        "-o",
+        dest="output",
+        type=Path,
+        required=True,
+        metavar="IMAGE",
+        help="the disk image to write",
+    )
+
+
+def add_run_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--image", type=Path, required=True, help="the disk; it is not changed")
+    add("--cpus", type=positive, default=2, metavar="N", help="default: %(default)s")
+    add("--memory", type=positive, default=2048, metavar="MIB", help="default: %(default)s")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="TUNABLE=VALUE",
+        help="a line for loader.conf; may be repeated",
+    )
+    add(
+        "--count-instructions",
+        action="store_true",
+        help="make the guest's TSC count instructions (QEMU only)",
+    )
+    add(
+        "--timeout",
+        type=positive,
+        default=3600,
+        metavar="S",
+        help="for the boot and the command together; default: %(default)s",
+    )
+    add(
+        "--console",
+        type=Path,
+        default=Path(os.devnull),
+        metavar="FILE",
+        help="keep the console's output",
+    )
+    add(
+        "--backend",
+        choices=run.BACKENDS,
+        default="bhyve" if sys.platform.startswith("freebsd") else "qemu",
+        help="default: %(default)s",
+    )
+    add("--firmware", type=Path, metavar="FILE", help="the UEFI firmware")
+    add("command", nargs="+", metavar="COMMAND", help="a program and its arguments, after --")
+
+
+def dispatch() -> int:
+    parser = Parser(prog="adelie-vm", description="Build and run FreeBSD guests.")
+    actions = parser.add_subparsers(dest="action", required=True)
+    add_image_options(actions.add_parser("image", help="build a disk image"))
+    add_run_options(actions.add_parser("run", help="run a command in a guest"))
+
+    # argparse would also swallow a "--" among the command's own arguments.
+    words = sys.argv[1:]
+    split = words.index("--") + 2 if "--" in words else len(words)
+    args = parser.parse_args(words[:split])
+
+    if args.action == "image":
+        image.build(args.world, args.kernel, args.add, args.output)
+        return 0
+    job = Job(args.command + words[split:], args.set)
+    hardware = Hardware(args.cpus, args.memory, args.count_instructions, args.firmware)
+    return run.run(args.image, job, args.backend, hardware, args.timeout, args.console)
+
+
+def unwind(number: int, _frame: FrameType | None) -> NoReturn:
+    """Leave by an exception, so that the guest and its disk are cleaned up."""
+    sys.exit(SIGNALLED + number)
+
+
+def main() -> int:
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, unwind)
+    try:
+        return dispatch()
+    except run.GuestFailure as failure:
+        print(*failure.console_end, f"adelie-vm: {failure}", sep="\n", file=sys.stderr)
+        return TIMED_OUT if isinstance(failure, run.Timeout) else FAILED
+    except Error as error:
+        print(f"adelie-vm: {error}", file=sys.stderr)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"adelie-vm: {place}{error.strerror or error}", file=sys.stderr)
+    return FAILED

@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""The QEMU back end: software emulation, which needs no privilege."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .host import find_program
+from .machine import ECHO_ADDRESS, ECHO_PORT, Hardware, Ports
+
+FIRMWARE = Path("/usr/share/ovmf/OVMF.fd")
+
+
+@contextmanager
+def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]:
+    """Yield the command that runs the machine until it resets or powers off."""
+    # QEMU starts one cat(1) for each connection, and drops all other traffic.
+    echo = f"guestfwd=tcp:{ECHO_ADDRESS}:{ECHO_PORT}-cmd:cat"
+    file = str(disk).replace(",", ",,")
+    options = [
+        ("-machine", "q35,sata=off,smbus=off,i8042=off"),
+        ("-accel", "tcg"),
+        # SMEP, SMAP and RDSEED, as on current hardware, with its usual paging.
+        ("-cpu", "max,la57=off"),
+        ("-smp", str(hardware.cpus)),
+        ("-m", str(hardware.memory_mib)),
+        ("-bios", str(hardware.find_firmware(FIRMWARE, "ovmf"))),
+        ("-display", "none"),
+        ("-drive", f"if=none,id=disk,format=raw,cache=unsafe,file={file}"),
+        ("-device", "virtio-blk-pci,drive=disk,bootindex=0"),
+        ("-netdev", f"user,id=net,restrict=on,ipv6=off,{echo}"),
+        ("-device", "e1000,netdev=net,romfile="),
+    ]
+    # COM3 would share the console's interrupt, which ISA does not allow.
+    for index, (port, irq) in enumerate([(ports.console, 4), (ports.stdout, 3), (ports.stderr, 5)]):
+        options += [
+            ("-chardev", f"serial,id=uart{index},path={port}"),
+            ("-device", f"isa-serial,chardev=uart{index},index={index},irq={irq}"),
+        ]
+    if hardware.count_instructions:
+        options.append(("-icount", "shift=0,sleep=off"))
+    program = find_program("qemu-system-x86_64")
+    yield [program, "-nodefaults", "-no-reboot", *(w for o in options for w in o)]

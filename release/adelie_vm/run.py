@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""'adelie-vm run': boot a copy of an image, and relay what the guest says."""
+
+import os
+import re
+import selectors
+import subprocess
+import sys
+import tempfile
+import time
+import tty
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from . import bhyve, disk, job, qemu
+from .host import Error
+from .machine import Hardware, Ports
+
+BACKENDS = {"bhyve": bhyve.prepare, "qemu": qemu.prepare}
+TAIL_BYTES = 1 << 16
+TAIL_LINES = 40
+POLL_SECONDS = 0.2
+# A guest that has fallen silent at one of these waits for a person.
+PROMPTS = {
+    "\nOK ": "the boot loader's prompt",
+    "\nmountroot> ": "the mountroot prompt",
+    "RETURN for /bin/sh: ": "the single-user prompt",
+    "\ndb> ": "the debugger's prompt",
+    "Shell> ": "the firmware's shell",
+}
+
+
+class GuestFailure(Error):
+    """The command did not run to its end; the console may show why."""
+
+    def __init__(self, reason: str, console: "Console") -> None:
+        super().__init__(reason)
+        self.console_end = console.text().splitlines()[-TAIL_LINES:]
+
+
+class Timeout(GuestFailure):
+    pass
+
+
+class Console:
+    """Logs the console and remembers its end."""
+
+    def __init__(self, log: BinaryIO) -> None:
+        self.log = log
+        self.tail = b""
+
+    def write(self, data: bytes) -> None:
+        self.log.write(data)
+        self.log.flush()
+        self.tail = (self.tail + data)[-TAIL_BYTES:]
+
+    def text(self) -> str:
+        """Return the end, less the codes that would redraw the user's screen."""
+        controls = rb"\x1b\[[0-?]*[@-~]|[^\t\n -~]"
+        return re.sub(controls, b"", self.tail).decode()
+
+    def check_not_waiting(self) -> None:
+        text = self.text()
+        for prompt, place in PROMPTS.items():
+            if text.endswith(prompt):
+                raise self.failure(f"the guest stopped at {place}")
+
+    def failure(self, reason: str) -> GuestFailure:
+        panic = re.search(r"\bpanic: (.*)", self.text())
+        return GuestFailure(f"the guest panicked: {panic[1]}" if panic else reason, self)
+
+
+class Output:
+    """Relays one of the command's streams, less what came before the command."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self.stream = stream
+        self.skipped: bytes | None = b""
+
+    def write(self, data: bytes) -> None:
+        if self.skipped is not None:
+            before, started, data = (self.skipped + data).partition(job.START_MARK)
+            self.skipped = None if started else before[-len(job.START_MARK) :]
+        self.stream.write(data)
+        self.stream.flush()
+
+
+@contextmanager
+def serial_line(lines: selectors.BaseSelector, sink: Console | Output) -> Iterator[str]:
+    """Yield a terminal's name: the one kind of port that both back ends take."""
+    ours, theirs = os.openpty()
+    try:
+        tty.setraw(theirs)
+        lines.register(ours, selectors.EVENT_READ, sink)
+        yield os.ttyname(theirs)
+    finally:
+        os.close(ours)
+        os.close(theirs)
+
+
+def watch(
+    command: list[str], lines: selectors.BaseSelector, console: Console, timeout: float
+) -> int:
+    """Relay the serial lines until the hypervisor exits; return its status."""
+    deadline = time.monotonic() + timeout
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr) as vm:
+        try:
+            while time.monotonic() < deadline:
+                # Asked first, so that a silence afterwards means all was read.
+                status = vm.poll()
+                ready = lines.select(POLL_SECONDS)
+                for line, _ in ready:
+                    line.data.write(os.read(line.fd, TAIL_BYTES))
+                if not ready:
+                    if status is not None:
+                        return status
+                    console.check_not_waiting()
+            raise Timeout(f"timed out after {timeout:g} s", console)
+        finally:
+            vm.kill()
+
+
+def run(
+    image: Path,
+    work: job.Job,
+    backend: str,
+    hardware: Hardware,
+    timeout: float,
+    console_log: Path,
+) -> int:
+    """Return the exit status of the job's command."""
+    with ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="adelie-vm."))
+        copy = Path(scratch, "disk")
+        disk.duplicate(image, copy)
+        job.submit(work, copy)
+
+        if console_log.exists() and console_log.samefile(image):
+            raise Error(f"{console_log}: the console log would overwrite the image")
+        console = Console(stack.enter_context(console_log.open("wb")))
+        lines = stack.enter_context(selectors.DefaultSelector())
+        sinks = (console, Output(sys.stdout.buffer), Output(sys.stderr.buffer))
+        ports = Ports(*(stack.enter_context(serial_line(lines, s)) for s in sinks))
+        with BACKENDS[backend](hardware, copy, ports) as command:
+            vm_status = watch(command, lines, console, timeout)
+
+        status = job.status(copy)
+        if status is None:
+            raise console.failure(
+                f"{backend} exited with status {vm_status} before the command finished"
+            )
+        return status
