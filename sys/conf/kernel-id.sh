@@ -1,0 +1,36 @@
+#!/bin/sh
+# SPDX-License-Identifier: BSD-2-Clause
+#
+# usage: kernel-id.sh SYSDIR IDENT FILE
+#
+# Name a kernel build, in FILE in its build directory.  The kernel and its
+# modules are linked with this name, and the loader refuses a module with
+# another.  It comes from the inputs, so no module waits for the kernel's link.
+
+set -eu
+
+sysdir=$1
+ident=$2
+file=$3
+builddir=${file%/*}
+
+version=$(awk -F'"' '/^REVISION=/ { r = $2 } /^BRANCH=/ { b = $2 }
+    END { print r "-" b }' "$sysdir/conf/newvers.sh")
+case $version in
+15.0-*) ;;
+*)
+	echo "adelie: $sysdir is FreeBSD $version; only 15.0 is supported" >&2
+	exit 1
+	;;
+esac
+
+sum=$(cat "$sysdir/sys/param.h" "$builddir"/opt_*.h | LC_ALL=C sort | sha256sum)
+id=$version-$ident-${sum%% *}
+if [ -f "$file" ] && [ "$(cat "$file")" = "$id" ]; then
+	exit 0
+fi
+
+# make(1) would keep a binary whose own sources have not changed.
+find "$builddir" -type f \( -name '*.ko' -o -name '*.ko.full' \
+    -o -name vers.o \) -exec rm {} +
+echo "$id" >"$file"
