@@ -60,8 +60,8 @@ def make_esp(tree: Tree, scratch: Path) -> Path:
     geometry = ("-T", str(disk.ESP_SIZE // disk.SECTOR), "-h", "64", "-s", "32")
     call("mformat", "-i", esp, "-C", *geometry, "::")
     call("mmd", "-i", esp, "::efi", "::efi/boot")
-    loader = tree.source("boot/loader.efi").read_bytes()
-    call("mcopy", "-i", esp, "-", "::efi/boot/bootx64.efi", stdin=loader)
+    loader = tree.source("boot/loader.efi").absolute()
+    call("mcopy", "-i", esp, loader, "::efi/boot/bootx64.efi")
     return esp
 
 

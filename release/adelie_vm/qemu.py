@@ -20,8 +20,9 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
     options = [
         ("-machine", "q35,sata=off,smbus=off,i8042=off"),
         ("-accel", "tcg"),
-        # SMEP, SMAP and RDSEED, as on current hardware, with its usual paging.
-        ("-cpu", "max,la57=off"),
+        # SMEP, SMAP, RDRAND and 4-level paging, as on most hardware. With ERMS
+        # FreeBSD copies by 'rep movsb', which is emulated a byte at a time.
+        ("-cpu", "max,la57=off,erms=off"),
         ("-smp", str(hardware.cpus)),
         ("-m", str(hardware.memory_mib)),
         ("-bios", str(hardware.find_firmware(FIRMWARE, "ovmf"))),

@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""The command lines given to QEMU, bhyve and FreeBSD's network tools."""
+
+import os
+import re
+from itertools import pairwise
+
+import pytest
+from adelie_vm import bhyve
+from adelie_vm.machine import Hardware, Ports
+from vm_support import Host, assert_refused
+
+
+def values(command: list[str], option: str) -> list[str]:
+    return [value for name, value in pairwise(command) if name == option]
+
+
+def test_qemu_has_an_e1000_that_reaches_only_the_echo_service(host: Host) -> None:
+    assert host.run("--cpus", "3", "--memory", "512", "--", "true").returncode == 0
+    (command,) = host.calls()
+    assert values(command, "-netdev") == [
+        "user,id=net,restrict=on,ipv6=off,guestfwd=tcp:10.0.2.100:7-cmd:cat"
+    ]
+    assert "e1000,netdev=net,romfile=" in values(command, "-device")
+    assert {"-nodefaults", "-no-reboot"} <= set(command)
+    assert (values(command, "-smp"), values(command, "-m")) == (["3"], ["512"])
+    assert "-icount" not in command
+
+
+def test_qemu_counts_instructions(host: Host) -> None:
+    host.run("--count-instructions", "--", "true")
+    assert values(host.calls()[0], "-icount") == ["shift=0,sleep=off"]
+
+
+def test_comma_in_the_disks_path(host: Host, monkeypatch: pytest.MonkeyPatch) -> None:
+    host.scratch = host.directory / "a,b"
+    host.scratch.mkdir()
+    monkeypatch.setenv("TMPDIR", str(host.scratch))
+    assert host.run("--", "true").returncode == 0
+    assert "/a,,b/" in values(host.calls()[0], "-drive")[0]
+    assert_refused(host.run("--", "true", backend="bhyve"), "comma")
+
+
+def test_bhyve_sets_up_runs_and_undoes(host: Host, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(bhyve, "MACHINES", host.directory)
+    name = f"adelie{os.getpid()}"
+    scratch = host.scratch
+    hardware = Hardware(4, 1024, False, host.firmware)
+
+    with bhyve.prepare(hardware, scratch / "disk", Ports("/con", "/out", "/err")) as command:
+        assert " ".join(command[1:]) == (
+            f"-H -P -u -c 4 -m 1024M -s 0,hostbridge -s 2,virtio-blk,{scratch}/disk "
+            "-s 3,e1000,tap7 -s 4,uart,/err -s 31,lpc -l com1,/con -l com2,/out "
+            f"-l bootrom,{host.firmware} {name}"
+        )
+        (host.directory / name).touch()
+
+    assert (scratch / "inetd.conf").read_text() == "echo stream tcp nowait root internal\n"
+    assert [" ".join(call) for call in host.calls()] == [
+        "kldload -n vmm",
+        "ifconfig tap create",
+        f"jail -c name={name} path=/ vnet persist",
+        f"ifconfig tap7 vnet {name}",
+        f"ifconfig -j {name} tap7 inet 10.0.2.100/24",
+        f"jexec {name} inetd -R 0 -p {scratch}/inetd.pid {scratch}/inetd.conf",
+        f"bhyvectl --vm={name} --destroy",
+        f"ifconfig tap7 -vnet {name}",
+        f"jail -r {name}",
+        "ifconfig tap7 destroy",
+    ]
+
+
+def test_bhyve_undoes_a_partial_setup(host: Host, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("MOCK_FAIL", "jail")
+    assert_refused(host.run("--", "true", backend="bhyve"), "jail: Operation not permitted")
+    assert host.calls()[-1] == ["ifconfig", "tap7", "destroy"]
+
+
+def test_bhyve_network_goes_after_a_panic(host: Host, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("MOCK_CONSOLE", "panic: oops\r\n")
+    assert host.run("--", "true", backend="bhyve").stderr.endswith(b"panicked: oops\n")
+    undone = "; ".join(" ".join(call) for call in host.calls()[-2:])
+    assert re.fullmatch(r"jail -r adelie\d+; ifconfig tap7 destroy", undone)
+
+
+def test_bhyve_cannot_count_instructions(host: Host) -> None:
+    result = host.run("--count-instructions", "--", "true", backend="bhyve")
+    assert_refused(result, "add --backend qemu")
+    assert not host.calls()
