@@ -163,9 +163,9 @@ void Audit::unguarded(const Instruction &I, const Twine &Why) {
   StringRef Kind = I.Desc->isCall() ? (Far ? "far call" : "call")
                                     : (Far ? "far jump" : "jump");
   auto Names = [&](const Symbol *S, const Exception &X) {
-    return S && any_of(B.symbolsAt(S->Start), [&](const Symbol &Alias) {
-             return Alias.Name == X.Symbol;
-           });
+    return S && (!S->Size || S->contains(I.Start)) &&
+           any_of(B.symbolsAt(S->Start),
+                  [&](const Symbol &Alias) { return Alias.Name == X.Symbol; });
   };
   auto Listed = find_if(Policy.Exceptions, [&](const Exception &X) {
     return !X.Reason.empty() &&

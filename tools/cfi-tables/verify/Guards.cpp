@@ -248,7 +248,7 @@ Guard GuardMatcher::miss(uint64_t Address) const {
 /// Audit rejects a guard in which instructions overlap, so any choice will do.
 Instruction GuardMatcher::before(const Instruction &I) const {
   auto Starts = Code.endingAt(I.Start);
-  return Starts.empty() ? Instruction() : D.at(Starts.back());
+  return Starts.empty() ? Instruction() : D.at(Starts.front());
 }
 
 std::optional<Guard> GuardMatcher::switchJump(const Instruction &Jump) const {
