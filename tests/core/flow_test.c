@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../sys/security/cfi/cfi_flow.h"
+#include "security/cfi/cfi_flow.c"
 
 #define SEEDS	  600
 #define KEYS	  3
@@ -225,11 +225,12 @@ make_graph(const struct solution *s)
 			if (s->holds[n][t])
 				tokens[ntokens++] = place_in(named, count,
 				    ids[t]);
-		for (const struct cfi_fact *e = edges; e < edges + nedges; e++) {
+		for (const struct cfi_fact *e = edges; e < edges + nedges;
+		    e++) {
 			bool store = e->cf_kind == CFI_FACT_STORE;
 
 			if ((store ? e->cf_dst : e->cf_src) == named[b])
-				kept[nkept++] = (struct cfi_edge) {
+				kept[nkept++] = (struct cfi_edge){
 					place_in(named, count,
 					    store ? e->cf_src : e->cf_dst),
 					e->cf_key, e->cf_kind, e->cf_pass
@@ -238,7 +239,7 @@ make_graph(const struct solution *s)
 		token_start[b + 1] = ntokens;
 		edge_start[b + 1] = nkept;
 	}
-	return ((struct cfi_graph) { named, token_start, tokens, edge_start,
+	return ((struct cfi_graph){ named, token_start, tokens, edge_start,
 	    kept, count });
 }
 

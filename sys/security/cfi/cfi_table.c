@@ -15,12 +15,6 @@
 /* Bounds the search for a function that collides somewhere at every index. */
 #define MAX_CANDIDATES 4096
 
-static size_t
-home_slot(const uintptr_t *table, uint32_t index)
-{
-	return ((index & cfi_table_mask(table)) / sizeof(uintptr_t));
-}
-
 size_t
 cfi_table_slots_for(size_t members)
 {
@@ -34,7 +28,7 @@ cfi_table_slots_for(size_t members)
 size_t
 cfi_table_place(const uintptr_t *table, uint32_t index)
 {
-	size_t slot = home_slot(table, index);
+	size_t slot = cfi_table_home(table, index);
 
 	while (table[slot] != 0)
 		slot = (slot + 1) % cfi_table_slots(table);
@@ -65,7 +59,8 @@ cfi_table_choose_index(uint64_t id, const uintptr_t *const *tables,
 		size_t taken = 0;
 
 		for (size_t i = 0; i < count && taken < fewest; i++)
-			taken += tables[i][home_slot(tables[i], index)] != 0;
+			taken += tables[i][cfi_table_home(tables[i], index)] !=
+			    0;
 		if (taken < fewest) {
 			fewest = taken;
 			best = index;

@@ -48,6 +48,12 @@ cfi_table_capacity(const uintptr_t *table)
 	return (cfi_table_slots(table) / 2);
 }
 
+static inline size_t
+cfi_table_home(const uintptr_t *table, uint32_t index)
+{
+	return ((index & cfi_table_mask(table)) / sizeof(uintptr_t));
+}
+
 /* The slot for a new member: its home, or else the next free one. */
 size_t cfi_table_place(const uintptr_t *table, uint32_t index);
 

@@ -17,7 +17,7 @@
 		uint32_t capacity; \
 	}
 
-#define CFI_VECTOR_RESERVE(v, total)                                   \
+#define CFI_VECTOR_RESERVE(v, total)                                    \
 	((v)->at = cfi_vector_reserve((v)->at, &(v)->capacity, (total), \
 	     sizeof(*(v)->at)))
 

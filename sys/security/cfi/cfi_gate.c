@@ -1,0 +1,81 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * Calls into hypervisors.  FreeBSD makes them through a pointer, in inline
+ * assembly, to code with no index; adelie.rules puts these in their place.
+ */
+
+#include <sys/param.h>
+#include <sys/systm.h>
+
+#include <vm/vm.h>
+#include <vm/pmap.h>
+
+#include "cfi.h"
+
+/* Holds the physical page that Hyper-V overlays with its entry code. */
+#define HYPERV_HYPERCALL_MSR 0x40000001
+
+uint64_t cfi_gate_hyperv(volatile void *page, uint64_t control, uint64_t input,
+    uint64_t output);
+long cfi_gate_xen(long op, long a1, long a2, long a3, long a4, long a5);
+
+static uintptr_t CFI_SEALED hyperv_entry = 0;
+
+/* The caller's pointer is believed only if the hypervisor agrees with it. */
+static void
+seal_hyperv_entry(uintptr_t page)
+{
+	if (vm_guest != VM_GUEST_HV ||
+	    pmap_kextract(page) != trunc_page(rdmsr(HYPERV_HYPERCALL_MSR)))
+		panic("cfi: %#lx is not Hyper-V's hypercall page", page);
+	cfi_write(&hyperv_entry, &page, sizeof(page));
+}
+
+uint64_t
+cfi_gate_hyperv(volatile void *page, uint64_t control, uint64_t input,
+    uint64_t output)
+{
+	uint64_t status;
+
+	if (__predict_false((uintptr_t)page != hyperv_entry))
+		seal_hyperv_entry((uintptr_t)page);
+	__asm__ __volatile__("movq %[output], %%r8; call *%c[slot](%%rip)"
+	    : "=a"(status), "+c"(control), "+d"(input)
+	    : [output] "r"(output), [slot] "i"(&hyperv_entry)
+	    : "r8", "r9", "r10", "r11", "cc", "memory");
+	return (status);
+}
+
+#ifdef XENHVM
+/* Xen's page has 128 entries of 32 bytes.  Each gets a direct call. */
+#define XEN_CALL(n)                                                          \
+	case (n):                                                            \
+		__asm__ __volatile__("call hypercall_page + 32 * %c[entry]"  \
+		    : "=a"(result), "+D"(a1), "+S"(a2), "+d"(a3), "+r"(r10), \
+		    "+r"(r8)                                                 \
+		    : [entry] "i"(n)                                         \
+		    : "rcx", "r11", "cc", "memory");                         \
+		return (result);
+#define XEN_CALLS_2(n)	XEN_CALL(n) XEN_CALL((n) + 1)
+#define XEN_CALLS_4(n)	XEN_CALLS_2(n) XEN_CALLS_2((n) + 2)
+#define XEN_CALLS_8(n)	XEN_CALLS_4(n) XEN_CALLS_4((n) + 4)
+#define XEN_CALLS_16(n) XEN_CALLS_8(n) XEN_CALLS_8((n) + 8)
+#define XEN_CALLS_32(n) XEN_CALLS_16(n) XEN_CALLS_16((n) + 16)
+#define XEN_CALLS_64(n) XEN_CALLS_32(n) XEN_CALLS_32((n) + 32)
+
+long
+cfi_gate_xen(long op, long a1, long a2, long a3, long a4, long a5)
+{
+	register long r10 __asm__("r10") = a4;
+	register long r8 __asm__("r8") = a5;
+	int result;
+
+	switch (op) {
+		XEN_CALLS_64(0)
+		XEN_CALLS_64(64)
+	default:
+		return (-EINVAL);
+	}
+}
+#endif

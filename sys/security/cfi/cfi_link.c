@@ -1,0 +1,203 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * Where the kernel linker meets the policy.  adelie.rules puts these functions
+ * in place of the linker's own, for kldload(2) and preloaded modules alike:
+ *
+ *	relocate	admit the module, before any of its code has run
+ *	  (its ifunc resolvers run)
+ *	reloc_local	protect it, direct map included, and let it move
+ *	  (its life)
+ *	dtors		undo both; the linker also comes here after a failure
+ */
+
+#include <sys/param.h>
+#include <sys/systm.h>
+#include <sys/kernel.h>
+#include <sys/linker.h>
+#include <sys/lock.h>
+#include <sys/mutex.h>
+#include <sys/sx.h>
+
+#include <vm/vm.h>
+#include <vm/pmap.h>
+#include <vm/vm_kern.h>
+#include <vm/vm_map.h>
+
+#include <machine/cpu.h>
+#include <machine/md_var.h>
+
+#include "cfi_internal.h"
+#ifdef RERAND
+#include "../rerand/rerand.h"
+#endif
+
+/* The linker's private struct elf_file begins with a struct linker_file. */
+int cfi_link_relocate(linker_file_t lf, bool ifuncs);
+int cfi_link_relocate_real(linker_file_t lf, bool ifuncs);
+int cfi_link_reloc_local(linker_file_t lf, bool ifuncs);
+int cfi_link_reloc_local_real(linker_file_t lf, bool ifuncs);
+void cfi_link_protect(linker_file_t lf);
+void cfi_link_protect_real(linker_file_t lf);
+void cfi_link_dtors(linker_file_t lf);
+void cfi_link_dtors_real(linker_file_t lf);
+int cfi_link_refuse_shared(linker_file_t lf);
+
+/* Before the preloaded modules are linked, at SI_ORDER_MIDDLE. */
+static void
+cfi_link_init(void *arg __unused)
+{
+	cfi_policy_init((uintptr_t)btext, (uintptr_t)_end - (uintptr_t)btext);
+}
+SYSINIT(cfi_link, SI_SUB_KLD, SI_ORDER_FIRST, cfi_link_init, NULL);
+
+static int
+refuse(linker_file_t lf, const char *problem)
+{
+	printf(
+	    "cfi: %s: %s; rebuild it with this kernel's buildkernel, or with "
+	    "KERNBUILDDIR and Adelie's Makefile.inc1\n",
+	    lf->filename, problem);
+	return (ENOEXEC);
+}
+
+static bool
+in_module(linker_file_t lf, const void *array, size_t count, size_t size)
+{
+	size_t offset = (uintptr_t)array - (uintptr_t)lf->address;
+
+	return (count == 0 ||
+	    (offset < lf->size && count <= (lf->size - offset) / size));
+}
+
+/* Whoever may load a module is trusted; this guards against accidents. */
+static int
+check_image(linker_file_t lf, const struct cfi_image *image)
+{
+	static const char damaged[] = "its CFI policy is damaged";
+
+	if (!in_module(lf, image, 1, sizeof(image->ci_version)))
+		return (refuse(lf, damaged));
+	if (image->ci_version != CFI_FORMAT_VERSION)
+		return (refuse(lf, "built by another version of cfi-tables"));
+	if (!in_module(lf, image, 1, sizeof(*image)) ||
+	    image->ci_kind != CFI_IMAGE_MODULE ||
+	    !in_module(lf, image->ci_sets, image->ci_nsets,
+		sizeof(struct cfi_set)) ||
+	    !in_module(lf, image->ci_targets, image->ci_ntargets,
+		sizeof(struct cfi_target)) ||
+	    !in_module(lf, image->ci_facts, image->ci_nfacts,
+		sizeof(struct cfi_fact)))
+		return (refuse(lf, damaged));
+	if (image->ci_kernel != cfi_kernel_image->ci_kernel)
+		return (refuse(lf, "built for another kernel"));
+	return (0);
+}
+
+int
+cfi_link_relocate(linker_file_t lf, bool ifuncs)
+{
+	const struct cfi_image **image;
+	int count, error;
+
+	if (ifuncs)
+		return (cfi_link_relocate_real(lf, ifuncs));
+	if (linker_file_lookup_set(lf, CFI_IMAGE_SET, &image, NULL, &count) !=
+		0 ||
+	    count != 1)
+		return (refuse(lf, "built without cfi-tables"));
+	error = cfi_link_relocate_real(lf, ifuncs);
+	if (error == 0)
+		error = check_image(lf, *image);
+	if (error == 0)
+		cfi_policy_admit(*image, (uintptr_t)lf->address, lf->size);
+	return (error);
+}
+
+/*
+ * Give the module's read-only pages their protection and extra, in the direct
+ * map too.  A preloaded module has no map entries of its own and is passed
+ * over: the linker protects and releases its aliases already.
+ */
+static void
+protect_aliases(linker_file_t lf, vm_prot_t extra)
+{
+	vm_offset_t start = (vm_offset_t)lf->address, end;
+	vm_offset_t limit = round_page(start + lf->size);
+
+	for (; start < limit; start = end) {
+		vm_map_entry_t entry;
+		vm_prot_t prot = VM_PROT_NONE;
+
+		end = start + PAGE_SIZE;
+		vm_map_lock_read(kernel_map);
+		if (vm_map_lookup_entry(kernel_map, start, &entry)) {
+			end = MIN(entry->end, limit);
+			prot = entry->protection;
+		}
+		vm_map_unlock_read(kernel_map);
+		if ((prot & VM_PROT_RW) == VM_PROT_READ)
+			cfi_protect_mapped(start, end, prot | extra);
+	}
+}
+
+/* The pass for ifuncs is the last step of a load that is able to fail. */
+int
+cfi_link_reloc_local(linker_file_t lf, bool ifuncs)
+{
+	int error = cfi_link_reloc_local_real(lf, ifuncs);
+
+	if (error != 0 || !ifuncs)
+		return (error);
+	cfi_link_protect_real(lf);
+	protect_aliases(lf, VM_PROT_NONE);
+#ifdef RERAND
+	error = rerand_load(lf);
+#endif
+	return (error);
+}
+
+/* Done just above.  To do it again would undo what rerand_load() protected. */
+void
+cfi_link_protect(linker_file_t lf __unused)
+{
+}
+
+void
+cfi_link_dtors(linker_file_t lf)
+{
+	const struct cfi_binary *module;
+
+	cfi_link_dtors_real(lf);
+	module = cfi_policy_module_at((uintptr_t)lf->address);
+	if (module == NULL)
+		return;
+#ifdef RERAND
+	rerand_unload(lf);
+#endif
+	cfi_policy_evict(module);
+
+	/* The pages' next user expects to write them through the direct map. */
+	protect_aliases(lf, VM_PROT_WRITE);
+}
+
+/* The other linker class loads shared objects, which amd64 never builds. */
+int
+cfi_link_refuse_shared(linker_file_t lf)
+{
+	return (refuse(lf, "a shared object has no CFI policy"));
+}
+
+/* Needs no lock: the kernel's tables are never freed. */
+static int
+sysctl_kernel_targets(SYSCTL_HANDLER_ARGS)
+{
+	u_long count = 0;
+
+	for (size_t i = 0; i < cfi_kernel_image->ci_nsets; i++)
+		count += cfi_set_count(&cfi_kernel_image->ci_sets[i]);
+	return (sysctl_handle_long(oidp, &count, 0, req));
+}
+SYSCTL_PROC(_security_cfi, OID_AUTO, kernel_targets,
+    CTLTYPE_ULONG | CTLFLAG_RD | CTLFLAG_MPSAFE, NULL, 0, sysctl_kernel_targets,
+    "LU", "Members of the kernel's own sets, with those that modules add");

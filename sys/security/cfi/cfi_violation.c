@@ -1,0 +1,211 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * What happens when a call's target is not in its set: a report and a panic.
+ *
+ * A violation can come from any context, from the first instruction of C on, so
+ * this neither sleeps nor allocates, and waits for no lock but the console's.
+ * Everything that can soften the outcome is sealed.
+ */
+
+#include <sys/param.h>
+#include <sys/systm.h>
+#include <sys/kernel.h>
+#include <sys/kthread.h>
+#include <sys/linker.h>
+#include <sys/proc.h>
+
+#include "cfi_internal.h"
+#ifdef RERAND
+#include "../rerand/rerand.h"
+#endif
+
+#define ENFORCE_TUNABLE "security.cfi.enforce"
+#define NAME_SIZE	96
+#define MAX_SITES	4096 /* that are logged */
+
+enum mode {
+	MODE_EARLY, /* before any SYSINIT: perhaps no console or curthread */
+	MODE_ENFORCE,
+	MODE_LOG,
+};
+
+struct violation {
+	const struct cfi_set *set;
+	uintptr_t target;
+	uintptr_t site;
+};
+
+struct expectation {
+	const struct thread *thread;
+	const struct cfi_set *sets;
+	size_t nsets;
+};
+
+static enum mode CFI_SEALED mode = MODE_EARLY;
+static struct expectation CFI_SEALED expected = { NULL, NULL, 0 };
+
+static u_long violations;
+static u_long logged_sites[MAX_SITES];
+static struct violation early[32];
+static u_int nearly;
+
+FEATURE(cfi_tables, "Control-flow integrity for indirect calls");
+SYSCTL_NODE(_security, OID_AUTO, cfi, CTLFLAG_RD | CTLFLAG_MPSAFE, NULL,
+    "Control-flow integrity");
+SYSCTL_ULONG(_security_cfi, OID_AUTO, violations, CTLFLAG_RD, &violations, 0,
+    "Indirect transfers to a target outside their set");
+
+static int
+sysctl_enforce(SYSCTL_HANDLER_ARGS)
+{
+	return (sysctl_handle_int(oidp, NULL, mode != MODE_LOG, req));
+}
+SYSCTL_PROC(_security_cfi, OID_AUTO, enforce,
+    CTLTYPE_INT | CTLFLAG_RDTUN | CTLFLAG_NOFETCH | CTLFLAG_MPSAFE, NULL, 0,
+    sysctl_enforce, "I", "Panic at a violation (1), or log it and go on (0)");
+
+/* The loader's environment can be read before ifuncs are resolved. */
+static enum mode
+requested_mode(void)
+{
+	int enforce = 1;
+
+	TUNABLE_INT_FETCH(ENFORCE_TUNABLE, &enforce);
+	return (enforce != 0 ? MODE_ENFORCE : MODE_LOG);
+}
+
+static void
+name_address(char name[static NAME_SIZE], uintptr_t address)
+{
+	char symbol[NAME_SIZE - sizeof("+0x12345678")];
+	long offset;
+
+	/* The search offers the nearest symbol, however far away that is. */
+	if (linker_ddb_search_symbol_name((caddr_t)address, symbol,
+		sizeof(symbol), &offset) != 0 ||
+	    (u_long)offset >= NBPDR)
+		snprintf(name, NAME_SIZE, "%#lx", address);
+	else
+		snprintf(name, NAME_SIZE, offset == 0 ? "%s" : "%s+%#lx",
+		    symbol, offset);
+}
+
+static void
+report(const struct violation *v, const char *separator)
+{
+	char site[NAME_SIZE], target[NAME_SIZE];
+	struct proc *p = mode == MODE_EARLY ? &proc0 : curproc;
+	size_t count = cfi_set_count(v->set);
+
+	name_address(site, v->site);
+	name_address(target, v->target);
+	printf("cfi: call in %s may not reach %s%sthe site calls through %s "
+	       "(%zu target%s); pid %d (%s)\n",
+	    site, target, separator, v->set->cs_name, count,
+	    count == 1 ? "" : "s", p->p_pid, p->p_comm);
+}
+
+/* Once the list is full, further sites are only counted. */
+static bool
+first_at_site(uintptr_t site)
+{
+	u_long hash = cfi_flow_part(site, 1) >> CFI_CLASS_BITS;
+
+	for (u_int probe = 0; probe < MAX_SITES; probe++) {
+		u_long *slot = &logged_sites[(hash + probe) % MAX_SITES];
+
+		if (atomic_cmpset_long(slot, 0, site))
+			return (true);
+		if (atomic_load_long(slot) == site)
+			return (false);
+	}
+	return (false);
+}
+
+static void
+log_once(const struct violation *v)
+{
+	if (mode == MODE_EARLY && nearly == nitems(early))
+		return;
+	if (!first_at_site(v->site))
+		return;
+	if (mode != MODE_EARLY) {
+		report(v, "; ");
+		return;
+	}
+
+	/* Member by member: memcpy() is an ifunc, and may not work yet. */
+	early[nearly].set = v->set;
+	early[nearly].target = v->target;
+	early[nearly++].site = v->site;
+}
+
+static void
+cfi_seal_mode(void *arg __unused)
+{
+	enum mode requested = requested_mode();
+
+	cfi_write(&mode, &requested, sizeof(mode));
+	if (mode == MODE_LOG)
+		printf("cfi: " ENFORCE_TUNABLE " is 0; violations are logged, "
+		       "not stopped\n");
+	for (u_int i = 0; i < nearly; i++)
+		report(&early[i], "; ");
+}
+SYSINIT(cfi_seal_mode, SI_SUB_TUNABLES, SI_ORDER_FIRST, cfi_seal_mode, NULL);
+
+void
+cfi_expect_violation(const struct cfi_image *image)
+{
+	struct expectation next = { NULL, NULL, 0 };
+
+	if (image != NULL) {
+		if (image->ci_kind != CFI_IMAGE_MODULE ||
+		    (curthread->td_pflags & TDP_KTHREAD) == 0)
+			panic("cfi: only a module's kernel thread may expect "
+			      "a violation");
+		next = (struct expectation){ curthread, image->ci_sets,
+			image->ci_nsets };
+	}
+	cfi_write(&expected, &next, sizeof(next));
+}
+
+static bool
+is_expected(const struct violation *v)
+{
+	return (v->set >= expected.sets &&
+	    v->set < expected.sets + expected.nsets &&
+	    curthread == expected.thread && curthread->td_critnest == 0);
+}
+
+void
+cfi_violation(const struct cfi_set *set, uintptr_t target, uintptr_t site)
+{
+	static u_int reporting;
+	struct violation v = { set, target, site };
+
+#ifdef RERAND
+	/* Symbols and the list of sites know a module by where it was loaded.
+	 */
+	v.target = rerand_fixed_address(target);
+	v.site = rerand_fixed_address(site);
+#endif
+	atomic_add_long(&violations, 1);
+	if (is_expected(&v)) {
+		cfi_expect_violation(NULL);
+		report(&v, "\ncfi: ");
+		kthread_exit();
+	}
+	if ((mode == MODE_EARLY ? requested_mode() : mode) == MODE_LOG) {
+		log_once(&v);
+		return;
+	}
+
+	/* Reporting makes indirect calls too, and one of those may be at fault.
+	 */
+	if (atomic_cmpset_int(&reporting, 0, 1))
+		report(&v, "\ncfi: ");
+	panic("cfi: call at %#lx through %s may not reach %#lx", v.site,
+	    set->cs_name, v.target);
+}

@@ -1,0 +1,316 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * The kernel's table updates, on made-up binaries.  Modules come and go in a
+ * seeded order.  After each change every set must hold just what a model says,
+ * and all the while another thread calls through the kernel's sets.
+ */
+
+#include <err.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CFI_SEALED volatile
+static void cfi_write(const volatile void *dst, const void *src, size_t len);
+
+#include "security/cfi/cfi_flow.c"
+#include "security/cfi/cfi_policy.c"
+#include "security/cfi/cfi_set.c"
+#include "security/cfi/cfi_table.c"
+
+#define BINARIES  6 /* the first is the kernel */
+#define FUNCTIONS 48
+#define SETS	  8
+#define STEPS	  300
+#define LINKED	  3 /* members of the one table that the kernel's sets share */
+#define SLOTS	  16
+
+/* Function 0 has the same id in every binary, as if built from one source. */
+#define FUNCTION_ID(b, f)                                           \
+	((uint64_t)((f) == 0 ? 1 : (b) * FUNCTIONS + (f) + 1) * 4 + \
+	    CFI_CLASS_CODE)
+#define SET_NODE(s) ((uint64_t)(s + 1) << 32)
+
+static struct binary {
+	struct {
+		uint32_t padding[2], nop, index, code[4];
+	} text[FUNCTIONS];
+	uintptr_t linked[1 + SLOTS];
+	struct cfi_set sets[SETS];
+	struct cfi_target targets[FUNCTIONS];
+	struct cfi_fact facts[SETS * FUNCTIONS];
+	struct cfi_image image;
+	bool flows[SETS][FUNCTIONS];
+	bool loaded;
+} world[BINARIES];
+
+static uint64_t graph_ids[LINKED + SETS];
+static uint32_t graph_token_start[LINKED + SETS + 1],
+    graph_tokens[LINKED * SETS];
+static const uint32_t graph_edge_start[LINKED + SETS + 1];
+
+const struct cfi_image cfi_image = {
+	.ci_sets = world[0].sets,
+	.ci_nsets = SETS,
+	.ci_targets = world[0].targets,
+	.ci_ntargets = FUNCTIONS,
+	.ci_graph = { graph_ids, graph_token_start, graph_tokens,
+	    graph_edge_start, NULL, LINKED + SETS },
+};
+
+struct cfi_chunk {
+	const struct cfi_chunk *older;
+	size_t size;
+};
+
+static size_t arena_bytes;
+static bool done;
+
+void *
+cfi_flow_alloc(size_t size)
+{
+	void *memory = calloc(1, size);
+
+	if (memory == NULL)
+		err(1, "calloc");
+	return (memory);
+}
+
+void
+cfi_flow_free(void *memory)
+{
+	free(memory);
+}
+
+static void
+cfi_write(const volatile void *dst, const void *src, size_t len)
+{
+	if (len < sizeof(uint64_t)) {
+		memcpy((void *)dst, src, len);
+		return;
+	}
+	for (size_t i = 0; i < len / sizeof(uint64_t); i++) {
+		uint64_t word;
+
+		memcpy(&word, (const uint64_t *)src + i, sizeof(word));
+		__atomic_store_n((uint64_t *)dst + i, word, __ATOMIC_RELEASE);
+	}
+}
+
+/* One allocation each, so that a sanitizer sees a read beyond any table. */
+const void *
+cfi_arena_alloc(const struct cfi_arena *arena, size_t size)
+{
+	struct cfi_chunk *chunk = cfi_flow_alloc(sizeof(*chunk) + size);
+
+	*chunk = (struct cfi_chunk){ arena->newest, size };
+	((struct cfi_arena *)arena)->newest = chunk;
+	arena_bytes += size;
+	return (chunk + 1);
+}
+
+void
+cfi_arena_free(struct cfi_arena arena)
+{
+	while (arena.newest != NULL) {
+		const struct cfi_chunk *chunk = arena.newest;
+
+		arena.newest = chunk->older;
+		arena_bytes -= chunk->size;
+		free((void *)chunk);
+	}
+}
+
+static uintptr_t
+address(int b, int f)
+{
+	return ((uintptr_t)world[b].text[f].code);
+}
+
+/* A thunk's lookup: the mask is read first, and may be out of date. */
+static bool
+at_home(const struct cfi_set *set, uintptr_t function)
+{
+	uint64_t mask = __atomic_load_n((const uint64_t *)&set->cs_mask,
+	    __ATOMIC_ACQUIRE);
+	const uintptr_t *table = __atomic_load_n(&set->cs_table,
+	    __ATOMIC_ACQUIRE);
+
+	return (__atomic_load_n(&table[(index_of(function) & mask) / 8],
+		    __ATOMIC_ACQUIRE) == function);
+}
+
+static bool
+admits(const struct cfi_set *set, uintptr_t function)
+{
+	const uintptr_t *table;
+
+	if (at_home(set, function))
+		return (true);
+	table = __atomic_load_n(&set->cs_table, __ATOMIC_ACQUIRE);
+	for (size_t slot = 0;
+	    slot <= __atomic_load_n(&table[-1], __ATOMIC_ACQUIRE) / 8; slot++)
+		if (__atomic_load_n(&table[slot], __ATOMIC_ACQUIRE) == function)
+			return (true);
+	return (false);
+}
+
+static void *
+call_all_the_while(void *arg)
+{
+	while (!__atomic_load_n(&done, __ATOMIC_ACQUIRE))
+		for (int s = 0; s < SETS; s++)
+			for (int f = 0; f <= LINKED; f++)
+				if (admits(&world[0].sets[s], address(0, f)) !=
+				    (f < LINKED))
+					errx(1,
+					    "set %d erred on %d during an update",
+					    s, f);
+	return (arg);
+}
+
+/* Lay out a binary as it comes from the link. */
+static void
+link_binary(int b)
+{
+	struct binary *binary = &world[b];
+	uintptr_t *table = cfi_table_init(binary->linked, b == 0 ? SLOTS : 1);
+	size_t nfacts = 0;
+
+	for (int f = 0; f < FUNCTIONS; f++) {
+		/* A few are in assembly, with some other bytes before them. */
+		binary->text[f].nop = f % 16 == 15 ? 0 : CFI_PREFIX_NOP;
+		binary->text[f].index = f * 8;
+		binary->targets[f] = (struct cfi_target){ FUNCTION_ID(b, f),
+			address(b, f) };
+	}
+	for (int s = 0; s < SETS; s++) {
+		binary->sets[s] = (struct cfi_set){ .cs_table = table,
+			.cs_mask = cfi_table_mask(table),
+			.cs_node = SET_NODE(s) };
+		for (int f = 0; f < FUNCTIONS; f++)
+			if (binary->flows[s][f])
+				binary->facts[nfacts++] = (struct cfi_fact){
+					SET_NODE(s), FUNCTION_ID(b, f), 0,
+					CFI_FACT_TOKEN, 0
+				};
+	}
+	binary->image = (struct cfi_image){ .ci_sets = binary->sets,
+		.ci_nsets = SETS,
+		.ci_targets = binary->targets,
+		.ci_ntargets = FUNCTIONS,
+		.ci_facts = binary->facts,
+		.ci_nfacts = nfacts };
+	binary->loaded = true;
+}
+
+static void
+boot(void)
+{
+	link_binary(0);
+	for (int f = 0; f < LINKED; f++) {
+		world[0].linked[1 + f] = address(0, f);
+		graph_ids[f] = FUNCTION_ID(0, f);
+	}
+	for (int s = 0; s < SETS; s++) {
+		graph_ids[LINKED + s] = SET_NODE(s);
+		graph_token_start[LINKED + s + 1] = (s + 1) * LINKED;
+		for (int f = 0; f < LINKED; f++) {
+			graph_tokens[s * LINKED + f] = f;
+			world[0].flows[s][f] = true;
+		}
+		for (int b = 1; b < BINARIES; b++)
+			for (int f = 0; f < FUNCTIONS; f++)
+				world[b].flows[s][f] = f == 0 ||
+				    random() % (3 * SETS) < s;
+	}
+	cfi_policy_init((uintptr_t)&world[0], sizeof(world[0]));
+}
+
+static void
+toggle(int b)
+{
+	uintptr_t start = (uintptr_t)&world[b];
+
+	if (world[b].loaded) {
+		cfi_policy_evict(cfi_policy_module_at(start));
+		world[b].loaded = false;
+		return;
+	}
+	link_binary(b);
+	cfi_policy_admit(&world[b].image, start, sizeof(world[b]));
+	for (int f = 15; f < FUNCTIONS; f += 16)
+		if (world[b].text[f].index != f * 8u)
+			errx(1, "an index was written over code");
+}
+
+static void
+check_set(const struct cfi_set *set, int s, long *members, long *homes)
+{
+	size_t count = 0;
+
+	for (int b = 0; b < BINARIES; b++) {
+		for (int f = 0; f < FUNCTIONS; f++) {
+			bool member = world[b].loaded && world[b].flows[s][f];
+
+			if (admits(set, address(b, f)) != member)
+				errx(1, "set %d errs on function %d of %d", s,
+				    f, b);
+			count += member;
+			*homes += at_home(set, address(b, f));
+		}
+	}
+	if (cfi_set_count(set) != count ||
+	    count > cfi_table_capacity(set->cs_table) ||
+	    set->cs_mask != cfi_table_mask(set->cs_table))
+		errx(1, "set %d has a malformed table", s);
+	*members += count;
+}
+
+int
+main(void)
+{
+	uintptr_t linked[1 + SLOTS];
+	long members = 0, homes = 0, ignored = 0;
+	size_t settled;
+	pthread_t caller;
+
+	srandom(1);
+	boot();
+	memcpy(linked, world[0].linked, sizeof(linked));
+	if (pthread_create(&caller, NULL, call_all_the_while, NULL) != 0)
+		errx(1, "pthread_create");
+
+	/* After this, the kernel's tables have had their largest size. */
+	for (int i = 0; i < 2 * (BINARIES - 1); i++)
+		toggle(1 + i % (BINARIES - 1));
+	settled = arena_bytes;
+
+	for (int step = 0; step < STEPS; step++) {
+		toggle(1 + random() % (BINARIES - 1));
+		for (int b = 0; b < BINARIES; b++)
+			for (int s = 0; world[b].loaded && s < SETS; s++)
+				check_set(&world[b].sets[s], s,
+				    b == 0 ? &members : &ignored,
+				    b == 0 ? &homes : &ignored);
+	}
+	for (int b = 1; b < BINARIES; b++)
+		if (world[b].loaded)
+			toggle(b);
+	__atomic_store_n(&done, true, __ATOMIC_RELEASE);
+	pthread_join(caller, NULL);
+
+	if (memcmp(linked, world[0].linked, sizeof(linked)) != 0)
+		errx(1, "a shared table was changed");
+	if (arena_bytes != settled)
+		errx(1, "tables grew from %zu to %zu bytes", settled,
+		    arena_bytes);
+	if (homes < members * 95 / 100)
+		errx(1, "only %ld of %ld members are at home", homes, members);
+	printf("%d loads and unloads; %ld of %ld members at home\n", STEPS,
+	    homes, members);
+	return (0);
+}
