@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: BSD-2-Clause
+#
+# Compiles our kernel code with -Werror against FreeBSD's installed headers, with
+# and without assertions. It needs no FreeBSD source tree, and links nothing.
+
+. scripts/common.sh
+
+need_python lint
+headers=$(python3 -c 'import ziglang; print(ziglang.__path__[0])')/lib/libc/include
+
+for debug in '' '-DINVARIANTS -DINVARIANT_SUPPORT'; do
+	find sys tests/sys/*/modules -name '*.[cS]' |
+	    xargs -n 1 -P "$(nproc)" clang -c -o /dev/null -O2 -std=gnu17 \
+	    --target=x86_64-unknown-freebsd15.0 -ffreestanding -mcmodel=kernel \
+	    -mno-red-zone -mno-mmx -mno-sse -fno-strict-aliasing -fwrapv \
+	    -Werror -Wall -Wcast-qual -Wmissing-prototypes -Wpointer-arith \
+	    -Wstrict-prototypes -Wundef -Wno-pointer-sign \
+	    -nostdinc -Isys -isystem "$headers/x86_64-freebsd-none" \
+	    -isystem "$headers/generic-freebsd" \
+	    -D__FreeBSD_version=1500068 -D_KERNEL -DKLD_MODULE -DSMP -DRERAND \
+	    -DCFI_TABLES $debug
+done
