@@ -35,6 +35,8 @@ Audit::Audit(StringRef Path)
   sort(Guards,
        [](const Guard &X, const Guard &Y) { return X.Start < Y.Start; });
   checkEntrances();
+  if (const Symbol *S = B.symbolNamed("__rerand_plt"))
+    Stubs = {S->Start, B.sectionAt(S->Start)->end() - S->Start};
   for (Edge Branch : Code.Branches)
     checkBranch(Branch);
   for (Edge Branch : TableBranches)
@@ -103,17 +105,20 @@ void Audit::classify(const Instruction &I) {
     return;
   }
 
-  std::optional<Guard> Switch = Match.switchJump(I);
-  if (!Switch)
+  std::optional<Guard> G = Match.movableEntry(I);
+  bool IsSwitch = !G;
+  if (IsSwitch)
+    G = Match.switchJump(I);
+  if (!G)
     return unguarded(I, "");
-  if (Switch->Problem.empty())
-    Switch->Problem = caseProblem(*Switch);
-  if (!Switch->Problem.empty())
-    return unguarded(I, Switch->Problem);
-  for (uint64_t Case : Switch->Cases)
+  if (IsSwitch && G->Problem.empty())
+    G->Problem = caseProblem(*G);
+  if (!G->Problem.empty())
+    return unguarded(I, G->Problem);
+  for (uint64_t Case : G->Cases)
     TableBranches.push_back({I.Start, Case});
-  Guards.push_back(std::move(*Switch));
-  ++SwitchJumps;
+  Guards.push_back(std::move(*G));
+  ++(IsSwitch ? SwitchJumps : MovableEntries);
 }
 
 std::string Audit::caseProblem(const Guard &G) const {
@@ -206,11 +211,20 @@ void Audit::checkEntrances() {
                   "an instruction runs into the guard at " + B.place(G.Start));
 }
 
+/// Movable text makes every call to the outside through a stub.
+bool Audit::isStub(uint64_t Address) const {
+  return Stubs.contains(Address) && Match.slotOf(D.at(Address));
+}
+
 void Audit::checkBranch(Edge Branch) {
   if (OwnBranches.contains(Branch.From))
     return;
-  if (auto It = SetOfThunk.find(Branch.To); It != SetOfThunk.end()) {
-    Sites.push_back({Branch.From, It->second});
+  uint64_t Callee = isStub(Branch.To)
+                        ? Match.destination(D.at(Branch.To)).value_or(0)
+                        : Branch.To;
+  if (auto It = SetOfThunk.find(Callee); It != SetOfThunk.end()) {
+    if (!isStub(Branch.From))
+      Sites.push_back({Branch.From, It->second});
   } else if (const Guard *G = guardAround(Branch.To)) {
     problem(Branch.From, "branch to " + B.place(Branch.To) +
                              " enters the guard at " + B.place(G->Start) +

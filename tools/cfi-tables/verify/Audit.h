@@ -48,6 +48,7 @@ public:
   uint64_t CheckedJumps = 0;
   uint64_t SwitchJumps = 0;
   uint64_t SlotTransfers = 0;
+  uint64_t MovableEntries = 0;
 
 private:
   void problem(uint64_t Address, const llvm::Twine &Text);
@@ -60,12 +61,14 @@ private:
   bool isCompiled(uint64_t Address);
   const Guard *guardAround(uint64_t Address) const;
   void checkEntrances();
+  bool isStub(uint64_t Address) const;
   void checkBranch(Edge Branch);
 
   const GuardMatcher Match;
   std::optional<SourceMap> Sources;
   std::map<uint64_t, size_t> SetOfThunk;
   std::vector<Guard> Guards;
+  Range Stubs;
   /// Indirect jumps in thunks and __cfi_miss, and the branches that these own.
   llvm::DenseSet<uint64_t> Checked, OwnBranches;
   /// Where slots and switch tables lead.

@@ -4,6 +4,8 @@
 #include "verify/Binary.h"
 #include "support/Diagnostics.h"
 
+#include "security/rerand/rerand_format.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/JSON.h"
 
@@ -73,7 +75,9 @@ void Binary::readSections(const File &Elf) {
     S.Size = Header.sh_size;
     if (S.Start > HighestAddress || S.Size > HighestAddress - S.Start)
       refuse("section " + printable(S.Name) + " is outside the address space");
-    S.Executable = Header.sh_flags & SHF_EXECINSTR;
+    // Movable text is executable only in the mappings that the kernel adds.
+    S.Executable =
+        (Header.sh_flags & SHF_EXECINSTR) || S.Name == RERAND_TEXT_SECTION;
     S.Writable = Header.sh_flags & SHF_WRITE;
     if (Header.sh_type != SHT_NOBITS)
       S.Bytes = check(Elf.getSectionContents(Header), Path).vec();
@@ -146,7 +150,8 @@ static Symbol::Kinds kindOf(const object::ELF64LE::Sym &Entry) {
   case STT_OBJECT:
     return Symbol::Object;
   default:
-    return Symbol::Label;
+    // A movable function has no type, which keeps tracers from patching it.
+    return Entry.st_size ? Symbol::Function : Symbol::Label;
   }
 }
 

@@ -60,6 +60,9 @@ public:
   llvm::StringRef path() const { return Path; }
   const llvm::object::ELF64LEObjectFile &object() const;
   bool isRelocatable() const { return object().isRelocatableObject(); }
+  bool isPositionIndependent() const {
+    return object().getELFFile().getHeader().e_type == llvm::ELF::ET_DYN;
+  }
   uint64_t entry() const { return object().getELFFile().getHeader().e_entry; }
 
   llvm::ArrayRef<Section> sections() const { return Sections; }
@@ -81,6 +84,10 @@ public:
   /// Whether the file holds these bytes, and they cannot be written once the
   /// binary runs.
   bool isReadOnly(uint64_t Address, uint64_t Size) const;
+
+  /// The words that may be addresses: those that a relocation fills or, in a
+  /// binary linked for a fixed address, any aligned word of data.
+  llvm::ArrayRef<uint64_t> pointers() const { return Pointers; }
 
   /// Sorted by address.
   llvm::ArrayRef<Symbol> symbols() const { return Symbols; }
@@ -118,6 +125,7 @@ private:
   /// By index in the file; absent for a section that is not loaded.
   std::vector<std::optional<uint64_t>> SectionStarts;
   Range Relro;
+  std::vector<uint64_t> Pointers;
   std::vector<Symbol> Symbols;
   /// The symbols that own addresses, sorted and disjoint.
   std::vector<std::pair<Range, const Symbol *>> Owners;

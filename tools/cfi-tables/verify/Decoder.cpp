@@ -19,8 +19,6 @@ using namespace llvm;
 
 namespace cfi::verify {
 
-constexpr uint64_t LongestInstruction = 15;
-
 StringRef Instruction::reg(unsigned Operand) const {
   return Registers->getName(Inst.getOperand(Operand).getReg());
 }

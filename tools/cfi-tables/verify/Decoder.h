@@ -20,6 +20,8 @@ class MCRegisterInfo;
 
 namespace cfi::verify {
 
+constexpr unsigned LongestInstruction = 15;
+
 /// Displacement(Base, Index, Scale). An absent register has an empty name.
 struct Memory {
   llvm::StringRef Base;

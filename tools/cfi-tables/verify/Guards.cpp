@@ -6,6 +6,8 @@
 
 #include "verify/Guards.h"
 
+#include "security/rerand/rerand_format.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 
@@ -30,7 +32,6 @@ public:
   bool failed() const { return !G.Problem.empty(); }
 
   Instruction take() {
-    G.Instructions.push_back(Next.Start);
     G.Size = Next.end() - G.Start;
     return std::exchange(Next, D.at(Next.end()));
   }
@@ -219,6 +220,7 @@ Guard GuardMatcher::miss(uint64_t Address) const {
   if (const Symbol *Handler = B.symbolNamed("cfi_violation"))
     Labels[Handler->Name] = Handler->Start;
   std::vector<std::pair<Instruction, StringRef>> Branches;
+  uint64_t Last = 0;
 
   for (StringRef Line : split(MissListing.trim(), '\n')) {
     Line = Line.trim();
@@ -234,14 +236,14 @@ Guard GuardMatcher::miss(uint64_t Address) const {
       Branches.push_back(
           {C.expect(Matches, "'" + Mnemonic.rtrim() + "'"), Label});
     } else {
-      C.expect(Line);
+      Last = C.expect(Line).Start;
     }
   }
   for (const auto &[Branch, Label] : Branches)
     if (Branch.target() != Labels.lookup(Label))
       C.fail("the branch at " + B.place(Branch.Start) + " must go to '" +
              Label + "'");
-  C.G.Transfers.push_back(C.G.Instructions.back());
+  C.G.Transfers.push_back(Last);
   return C.G;
 }
 
@@ -286,9 +288,7 @@ std::optional<Guard> GuardMatcher::switchJump(const Instruction &Jump) const {
     return G;
   }
   Cursor C(B, D, Compare.Start);
-  while (C.G.end() < Jump.end())
-    C.take();
-  C.G.Transfers.push_back(Jump.Start);
+  C.G.Size = Jump.end() - Compare.Start;
   C.G.Table = {Table, immediate(Compare) * EntrySize};
   if (!B.isReadOnly(Table, C.G.Table.Size)) {
     C.fail("its table of " + Twine(immediate(Compare)) + " entries at " +
@@ -298,6 +298,35 @@ std::optional<Guard> GuardMatcher::switchJump(const Instruction &Jump) const {
   for (uint64_t At = Table; At < C.G.Table.end(); At += EntrySize)
     C.G.Cases.push_back(EntrySize == 8 ? *B.read<uint64_t>(At)
                                        : Table + *B.read<int32_t>(At));
+  return C.G;
+}
+
+std::optional<Guard> GuardMatcher::movableEntry(const Instruction &Jump) const {
+  if (B.sectionAt(Jump.Start)->Name != RERAND_ENTER_SECTION)
+    return std::nullopt;
+  constexpr unsigned Length = 6;
+  Instruction First = Jump;
+  for (unsigned I = 1; I < Length; ++I)
+    First = before(First);
+  if (!First)
+    return std::nullopt;
+
+  Cursor C(B, D, First.Start);
+  C.expect("andl $" + hex(RERAND_SLOTS - 1) + ", %r10d");
+  const Section *Image = B.sectionNamed(RERAND_IMAGE_SECTION);
+  C.expect(Image && uses(C.peek(), "LEA64r", Image->Start, "R11") &&
+               B.isReadOnly(Image->Start, RERAND_SLOTS * sizeof(uint64_t)),
+           "a 'leaq' of the read-only displacements");
+  C.expect("movq (%r11,%r10,8), %r10");
+  uint64_t Body =
+      C.peek().Opcode == "LEA64r" ? C.peek().fixedAddress(1).value_or(0) : 0;
+  C.expect(uses(C.peek(), "LEA64r", Body, "R11") && Code.sizeAt(Body) &&
+               B.isFunctionEntry(Body) &&
+               B.sectionAt(Body)->Name == RERAND_TEXT_SECTION,
+           "a 'leaq' of a movable function");
+  C.expect("addq %r10, %r11");
+  C.expect("jmpq *%r11");
+  C.G.Cases.push_back(Body);
   return C.G;
 }
 

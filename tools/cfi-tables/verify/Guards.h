@@ -16,12 +16,11 @@ constexpr llvm::StringLiteral MissSymbol = "__cfi_miss";
 
 /// Contiguous instructions that end in indirect jumps.
 struct Guard : Range {
-  std::vector<uint64_t> Instructions;
   /// The branches that may stay inside, or go on to __cfi_miss.
   std::vector<uint64_t> OwnBranches;
-  /// The indirect jumps that the sequence makes safe.
+  /// The indirect jumps of a thunk, or of __cfi_miss.
   std::vector<uint64_t> Transfers;
-  /// A switch's table, and where its entries lead.
+  /// A switch's table, and where a switch or a wrapper leads.
   Range Table;
   std::vector<uint64_t> Cases;
   /// Why the sequence is no guard; empty if it is one.
@@ -37,6 +36,8 @@ public:
   Guard miss(uint64_t Address) const;
   /// Nothing if the jump does not resemble a switch's.
   std::optional<Guard> switchJump(const Instruction &Jump) const;
+  /// Nothing if the jump does not resemble a wrapper's into movable text.
+  std::optional<Guard> movableEntry(const Instruction &Jump) const;
 
   /// The word that a near call or jump takes its target from, if its address
   /// is fixed.

@@ -76,6 +76,8 @@ void Binary::apply(const File &Elf, const File::Elf_Shdr &Table,
       refuse("a relocation at " + hex(Relocation.r_offset) +
              " is outside its section");
     std::memcpy(const_cast<uint8_t *>(Bytes.data()), &Value, Size);
+    if (Size == sizeof(Value))
+      Pointers.push_back(Value);
   };
 
   switch (uint32_t Type = Relocation.getType(false)) {
@@ -119,10 +121,7 @@ void Binary::apply(const File &Elf, const File::Elf_Shdr &Table,
 }
 
 void Binary::relocate(const File &Elf) {
-  // Packed relative relocations add the base, which is 0 here.
   for (const File::Elf_Shdr &Table : check(Elf.sections(), Path)) {
-    if (Table.sh_type != SHT_RELA && Table.sh_type != SHT_REL)
-      continue;
     bool Applies = isRelocatable() ? Table.sh_info < SectionStarts.size() &&
                                          SectionStarts[Table.sh_info]
                                    : (Table.sh_flags & SHF_ALLOC) != 0;
@@ -130,9 +129,20 @@ void Binary::relocate(const File &Elf) {
       continue;
     if (Table.sh_type == SHT_REL)
       refuse("relocations without addends are not used on amd64");
-    for (const File::Elf_Rela &Relocation : check(Elf.relas(Table), Path))
-      apply(Elf, Table, Relocation);
+    if (Table.sh_type == SHT_RELA)
+      for (const File::Elf_Rela &Relocation : check(Elf.relas(Table), Path))
+        apply(Elf, Table, Relocation);
+    // Packed relocations add the base, which is 0 here.
+    if (Table.sh_type == SHT_RELR)
+      for (const auto &Packed : Elf.decode_relrs(check(Elf.relrs(Table), Path)))
+        Pointers.push_back(read<uint64_t>(Packed.r_offset).value_or(0));
   }
+
+  if (Elf.getHeader().e_type == ET_EXEC)
+    for (const Section &S : Sections)
+      for (uint64_t I = -S.Start % 8; !S.Executable && I + 8 <= S.Bytes.size();
+           I += 8)
+        Pointers.push_back(support::endian::read64le(&S.Bytes[I]));
 }
 
 } // namespace cfi::verify

@@ -4,7 +4,7 @@
 // Assembly keeps tables and strings in .text, where a plain sweep would find
 // indirect jumps that nothing can execute. So bytes count as code if
 //
-//  - they lie in a function that has a size, or in a section without symbols;
+//  - they lie in a function that has a size, or in a section of only code;
 //  - or control can flow to them from such code, from any symbol but an object,
 //    or from an address that code or data mentions outside all of these.
 //
@@ -14,13 +14,20 @@
 
 #include "verify/Scan.h"
 
+#include "security/rerand/rerand_format.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 using namespace llvm;
 
 namespace cfi::verify {
 
-constexpr unsigned LongestInstruction = 15;
+/// Whether the section is the linker's or the compiler's alone, or has no
+/// symbol to tell code from data.
+static bool isAllCode(const Binary &B, const Section &S) {
+  return S.Name == ".plt" || S.Name == ".iplt" ||
+         S.Name == RERAND_TEXT_SECTION || !B.lastSymbol(S.end() - 1);
+}
 
 Scan::Scan(const Binary &B, const Decoder &D) : B(B), D(D) {
   for (const Section &S : B.sections()) {
@@ -32,17 +39,11 @@ Scan::Scan(const Binary &B, const Decoder &D) : B(B), D(D) {
     Text.Size = S.end() - Text.Start;
   }
 
-  for (const Section &S : B.sections()) {
-    if (!S.Executable) {
-      for (uint64_t At = alignTo(S.Start, 8); S.contains(At, 8); At += 8) {
-        if (S.Bytes.empty())
-          break;
-        noteAddress(support::endian::read64le(&S.Bytes[At - S.Start]));
-      }
-    } else if (S.Name.contains("plt") || !B.lastSymbol(S.end() - 1)) {
+  for (uint64_t Pointer : B.pointers())
+    noteAddress(Pointer);
+  for (const Section &S : B.sections())
+    if (S.Executable && isAllCode(B, S))
       sweep(S);
-    }
-  }
   for (const Symbol &S : B.symbols()) {
     if (S.Kind == Symbol::Function)
       sweep(S);
@@ -119,7 +120,8 @@ void Scan::noteOperands(const Instruction &I) {
   if (I.Opcode == "LEA64r") {
     if (std::optional<uint64_t> Address = I.fixedAddress(1))
       noteAddress(*Address);
-  } else if (is_contained(
+  } else if (!B.isPositionIndependent() &&
+             is_contained(
                  {"MOV64ri", "MOV64ri32", "MOV64mi32", "MOV32ri", "PUSH64i32"},
                  I.Opcode)) {
     noteAddress(I.imm(I.Inst.getNumOperands() - 1));

@@ -28,6 +28,8 @@ int cfi::verifyCommand(Arguments Args) {
   Row(A.CheckedJumps, "  checked against a set");
   Row(A.SwitchJumps, "  bounded switch jumps");
   Row(A.SlotTransfers, "  through a read-only slot");
+  if (A.MovableEntries)
+    Row(A.MovableEntries, "  from a wrapper into movable text");
   Row(Listed, "  unguarded, with a reason");
   Row(A.UnguardedTransfers.size() - Listed, "  not accounted for");
   Row(A.Code.Returns, "returns, not checked");

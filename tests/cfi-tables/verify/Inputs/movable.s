@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# A movable function, its wrapper's jump and its stub, to link with kernel.S.
+
+	.section .rerand.enter, "ax"
+	.type	f.enter, @function
+f.enter:
+	andl	$127, %r10d
+	leaq	displacements(%rip), %r11
+	movq	(%r11,%r10,8), %r10
+	leaq	f.movable(%rip), %r11
+	addq	%r10, %r11
+	jmpq	*%r11
+	.size	f.enter, . - f.enter
+
+	.section .rerand.text, "a"
+f.movable:
+	call	.Lstub
+	call	.Lstub
+	ret	# body
+	.size	f.movable, . - f.movable
+__rerand_plt:
+.Lstub:	jmp	*.Lslot(%rip)
+	int3
+	int3
+
+	.section .rerand.got, "a"
+.Lslot:	.quad	wide_thunk
+
+	.section set_rerand_image, "a"
+displacements:
+	.fill	128, 8, 0
