@@ -1,0 +1,25 @@
+//===- Movable.h - Compile a unit of a module that moves ------------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+
+#ifndef CFI_REWRITE_MOVABLE_H
+#define CFI_REWRITE_MOVABLE_H
+
+#include <string>
+#include <vector>
+
+namespace llvm {
+class Module;
+}
+
+namespace cfi {
+
+/// The clang options that a movable unit needs, to follow the user's.
+std::vector<std::string> movableFlags();
+
+/// Puts the unit's code in the movable part, behind wrappers in the fixed part.
+/// Must run after every pass that adds a function or takes an address.
+void makeMovable(llvm::Module &M);
+
+} // namespace cfi
+
+#endif
