@@ -49,6 +49,8 @@ std::vector<T> take(StringRef &In, size_t Count, StringRef Origin) {
   return Records;
 }
 
+} // namespace
+
 std::string partName(uint32_t Key) {
   switch (Key) {
   case Pointee:
@@ -70,8 +72,6 @@ std::string partName(uint32_t Key) {
                        : "+" + utostr(Key - Field);
   }
 }
-
-} // namespace
 
 Node nodeId(const Twine &Name, cfi_class Class) {
   SmallString<128> Buffer;

@@ -80,6 +80,7 @@ struct Function {
     IFunc = 16,    ///< Its part Interior holds the implementations.
     Called = 32,   ///< Called directly, with arguments or a result that flow.
     Weak = 64,
+    GivesPointer = 128, ///< Called, for a result that is a pointer.
   };
   Node Id;
   String Symbol;
@@ -91,6 +92,9 @@ struct Function {
 
 /// The node with a stable name.
 Node nodeId(const llvm::Twine &Name, cfi_class Class = CFI_CLASS_CELL);
+
+/// How a part is written after the name of its whole.
+std::string partName(uint32_t Key);
 
 /// The hidden symbol at a local target's index, four bytes before its entry.
 std::string indexAlias(Node Id);

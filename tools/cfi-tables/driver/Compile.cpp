@@ -1,0 +1,206 @@
+//===- Compile.cpp - cfi-tables cc ----------------------------------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Clang does the work. It is given our plugin for C, rewritten copies of
+// assembly files, and this program as its linker.
+
+#include "driver/Commands.h"
+#include "driver/Inputs.h"
+#include "facts/Facts.h"
+#include "facts/Rules.h"
+#include "rewrite/Assembly.h"
+#include "rewrite/Movable.h"
+#include "support/Diagnostics.h"
+#include "support/Host.h"
+
+#include "llvm/ADT/SmallString.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+
+#include <deque>
+
+using namespace llvm;
+
+namespace cfi {
+namespace {
+
+struct Input {
+  std::string Path, Language;
+  size_t Position; ///< Among the flags: link order matters.
+};
+
+/// Clang's command line, taken apart.
+struct Invocation {
+  explicit Invocation(ArrayRef<std::string> Args);
+  bool has(StringRef Flag) const { return is_contained(Flags, Flag); }
+  std::vector<std::string> join(ArrayRef<Input> With, StringRef To) const;
+
+  std::vector<std::string> Flags, IncludeDirs;
+  std::vector<Input> Inputs;
+  std::string Output;
+  bool DebugInfo = false;
+};
+
+} // namespace
+
+static bool takesValue(StringRef Flag) {
+  static constexpr StringRef Flags[] = {
+      "--param",    "--sysroot", "-B",        "-D",
+      "-I",         "-L",        "-MF",       "-MJ",
+      "-MQ",        "-MT",       "-T",        "-U",
+      "-Xassembler", "-Xclang",  "-Xlinker",  "-Xpreprocessor",
+      "-e",         "-idirafter", "-imacros", "-include",
+      "-iprefix",   "-iquote",   "-isysroot", "-isystem",
+      "-iwithprefix", "-l",      "-mllvm",    "-o",
+      "-rpath",     "-target",   "-u",        "-x",
+      "-z"};
+  return is_contained(Flags, Flag);
+}
+
+static StringRef languageOf(StringRef Path) {
+  return StringSwitch<StringRef>(sys::path::extension(Path))
+      .Case(".s", "assembler")
+      .Cases(".S", ".sx", "assembler-with-cpp")
+      .Cases(".cc", ".cpp", ".cxx", ".C", "c++")
+      .Cases(".ll", ".bc", "ir")
+      .Default("none");
+}
+
+Invocation::Invocation(ArrayRef<std::string> Args) {
+  StringRef Language = "none";
+  for (size_t I = 0; I < Args.size(); ++I) {
+    StringRef Arg = Args[I];
+    if (!Arg.starts_with("-") || Arg == "-") {
+      Inputs.push_back({Arg.str(),
+                        (Language == "none" ? languageOf(Arg) : Language).str(),
+                        Flags.size()});
+      continue;
+    }
+    bool Separate = takesValue(Arg) && I + 1 < Args.size();
+    StringRef Value = Separate ? StringRef(Args[++I]) : Arg.drop_front(2);
+    if (Arg.starts_with("-x")) {
+      Language = Value;
+    } else if (Arg.starts_with("-o") && !Value.empty()) {
+      Output = Value;
+    } else if (!Arg.starts_with("-flto")) { // Our objects are native.
+      Flags.push_back(Arg.str());
+      if (Separate)
+        Flags.push_back(Value.str());
+      if (Arg.starts_with("-I"))
+        IncludeDirs.push_back(Value.str());
+      if (Arg.starts_with("-g") && !Arg.starts_with("-gno-") &&
+          !Arg.starts_with("-gz"))
+        DebugInfo = Arg != "-g0";
+    }
+  }
+}
+
+std::vector<std::string> Invocation::join(ArrayRef<Input> With,
+                                          StringRef To) const {
+  std::vector<std::string> Args;
+  for (size_t I = 0; I <= Flags.size(); ++I) {
+    for (; !With.empty() && With[0].Position == I; With = With.drop_front())
+      Args.insert(Args.end(), {"-x", With[0].Language, With[0].Path});
+    if (I < Flags.size())
+      Args.push_back(Flags[I]);
+  }
+  if (!To.empty())
+    Args.insert(Args.end(), {"-o", To.str()});
+  return Args;
+}
+
+static int runClang(std::vector<std::string> Args) {
+  Args.insert(Args.begin(), llvmProgram("clang"));
+  return run(Args);
+}
+
+/// Writes the guarded form of an assembly file to \p Guarded.
+static int guardAssembly(const Invocation &Clang, const Input &Source,
+                         const Rules &R, const ScratchFile &Guarded) {
+  std::string Path = Source.Path;
+  if (Source.Language == "assembler-with-cpp") {
+    Path = Guarded.path();
+    std::vector<std::string> Args = Clang.join(Source, Path);
+    Args.insert(Args.end(), {"-E", "-Qunused-arguments"});
+    // Dependencies are those of the object, not of the scratch file.
+    auto Lacks = [&](StringRef Flag) {
+      return none_of(Args, [&](StringRef A) { return A.starts_with(Flag); });
+    };
+    SmallString<64> Object(Clang.Output.empty()
+                               ? sys::path::stem(Source.Path).str() + ".o"
+                               : Clang.Output);
+    if (Lacks("-MT") && Lacks("-MQ"))
+      Args.insert(Args.end(), {"-MQ", Object.c_str()});
+    sys::path::replace_extension(Object, "d");
+    if (Lacks("-MF"))
+      Args.insert(Args.end(), {"-MF", Object.c_str()});
+    if (int Status = runClang(Args))
+      return Status;
+  }
+  auto File = check(MemoryBuffer::getFileOrSTDIN(Path), Source.Path);
+  StringRef Text = File->getBuffer();
+  // What 'cfi-tables cc -S' wrote has its guards and facts already.
+  Guarded.write(Text.contains(FactsSection)
+                    ? Text.str()
+                    : rewriteAssembly(Text, Source.Path, Clang.IncludeDirs, R));
+  return 0;
+}
+
+int ccCommand(Arguments Args) {
+  Options O = commandOptions(Args);
+  Invocation Clang(O.Others);
+  bool Links = !Clang.has("-c") && !Clang.has("-S");
+  if (O.Plain || Clang.Inputs.empty() || Clang.has("-E") || Clang.has("-M") ||
+      Clang.has("-MM") || Clang.has("-fsyntax-only") ||
+      (O.Kind != CFI_IMAGE_PROGRAM && !Clang.has("-c")))
+    become("clang", O.Others);
+  for (StringRef Flag : {"-m32", "-m16", "-mx32", "-emit-llvm"})
+    if (Clang.has(Flag))
+      fatal(Flag + ": only x86-64 objects can be hardened");
+
+  if (O.Movable)
+    append_range(Clang.Flags, movableFlags());
+
+  std::deque<ScratchFile> Scratch;
+  std::vector<Input> Inputs = Clang.Inputs;
+  for (Input &Source : Inputs) {
+    refuseBitcode(Source.Path);
+    if (Source.Language == "c++" || Source.Language == "ir")
+      fatal(Source.Path + ": only C and assembly can be hardened");
+    if (!StringRef(Source.Language).starts_with("assembler"))
+      continue;
+    const ScratchFile &Guarded = Scratch.emplace_back("s");
+    if (int Status =
+            guardAssembly(Clang, Source, Rules::read(O.RuleFiles), Guarded))
+      return Status;
+    if (!Links && Clang.Output.empty()) {
+      // Clang would name the object after the scratch file.
+      if (Inputs.size() > 1)
+        fatal(Source.Path + ": with -c, give assembly files one at a time");
+      Clang.Output = sys::path::stem(Source.Path).str() + ".o";
+    }
+    Source.Path = Guarded.path();
+    Source.Language = "assembler";
+  }
+
+  std::vector<std::string> Command = Clang.join(Inputs, Clang.Output);
+  // -Xclang, so that assembly files and the link are unaffected.
+  Command.insert(Command.end(),
+                 {"--start-no-unused-arguments",
+                  "-fpass-plugin=" + libraryFile("cfi-plugin.so"), "-Xclang",
+                  "-fsanitize=kcfi", "-Xclang", "-debug-info-kind=constructor"});
+  if (!Clang.DebugInfo)
+    O.Ours.emplace_back("--drop-debug-info");
+  if (Links)
+    Command.insert(Command.end(),
+                   {"--ld-path=" + selfPath(), "-Xlinker", LinkerMarker});
+  Command.emplace_back("--end-no-unused-arguments");
+  O.bequeath();
+  if (Scratch.empty())
+    become("clang", Command);
+  Command.emplace_back("-Qunused-arguments");
+  return runClang(Command);
+}
+
+} // namespace cfi

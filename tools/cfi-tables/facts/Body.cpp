@@ -1,0 +1,455 @@
+//===- Body.cpp - Facts about one function's instructions -----------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Unoptimised code keeps every variable in memory, so one pass in reverse
+// postorder meets each value before its uses.
+
+#include "facts/Extract.h"
+#include "facts/Unit.h"
+
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/InstVisitor.h"
+
+using namespace llvm;
+
+namespace cfi {
+
+std::optional<uint32_t> bundledNumber(const CallBase &Call) {
+  if (auto Bundle = Call.getOperandBundle(LLVMContext::OB_kcfi))
+    return cast<ConstantInt>(Bundle->Inputs[0])->getZExtValue();
+  return std::nullopt;
+}
+
+namespace {
+
+class Body : public InstVisitor<Body, Word> {
+public:
+  Body(Unit &U, llvm::Function &F)
+      : U(U), Out(U.Out), Mem(U.Mem), F(F), Self(U.function(F).Id),
+        Dominators(F) {}
+  void run();
+
+  Word visitInstruction(Instruction &I);
+  Word visitAllocaInst(AllocaInst &I);
+  Word visitLoadInst(LoadInst &I);
+  Word visitStoreInst(StoreInst &I);
+  Word visitAtomicRMWInst(AtomicRMWInst &I) {
+    return exchange(I.getPointerOperand(), I.getValOperand());
+  }
+  Word visitAtomicCmpXchgInst(AtomicCmpXchgInst &I) {
+    return exchange(I.getPointerOperand(), I.getNewValOperand());
+  }
+  Word visitGetElementPtrInst(GetElementPtrInst &I) {
+    return U.address(get(I.getPointerOperand()), cast<GEPOperator>(I));
+  }
+  Word visitBinaryOperator(BinaryOperator &I);
+  Word visitExtractValueInst(ExtractValueInst &I) {
+    return element(I.getAggregateOperand(), I.getIndices()[0]);
+  }
+  Word visitReturnInst(ReturnInst &I);
+  Word visitCallBase(CallBase &Call);
+
+private:
+  Word get(const Value *V);
+  Word element(const Value *Aggregate, unsigned Index);
+  uint64_t sizeOf(Type *T) { return U.Sizes.getTypeStoreSize(T); }
+  bool assignedOnce(const AllocaInst &Variable);
+  Word loadKeyed(const Unit::Split &S);
+  Word exchange(const Value *Pointer, const Value *New);
+  void copy(const Value *To, const Value *From, const Value *Size);
+  Word intrinsic(IntrinsicInst &Call);
+  Word inlineAssembly(CallBase &Call);
+  Word modelled(CallBase &Call, const Rules::Model &Model);
+  Word direct(CallBase &Call, const GlobalValue &Callee);
+  Word indirect(CallBase &Call);
+  void results(CallBase &Call, function_ref<Node(uint32_t)> NodeFor);
+
+  Unit &U;
+  Facts &Out;
+  Memory &Mem;
+  llvm::Function &F;
+  Node Self;
+  DominatorTree Dominators;
+  DenseMap<const Value *, Word> Words;
+  /// The second register of a call's result.
+  DenseMap<const Value *, Word> Seconds;
+  /// Variables that need no node, with the one value that each is given.
+  DenseMap<const Value *, Word> Constants;
+  SmallVector<std::pair<CallBase *, uint32_t>> Sites;
+};
+
+uint32_t argumentKey(const CallBase &Call, unsigned Index) {
+  return Index < Call.getFunctionType()->getNumParams() ? Argument + Index
+                                                        : uint32_t(Varargs);
+}
+
+} // namespace
+
+Word Body::get(const Value *V) {
+  if (auto *C = dyn_cast<Constant>(V))
+    return U.constant(C);
+  return Words.lookup(V);
+}
+
+/// One register of a small struct that is returned by value.
+Word Body::element(const Value *Aggregate, unsigned Index) {
+  auto *Struct = dyn_cast<StructType>(Aggregate->getType());
+  if (auto *Load = dyn_cast<LoadInst>(Aggregate); Load && Struct)
+    return Mem.load(
+        Mem.advance(get(Load->getPointerOperand()),
+                    U.Sizes.getStructLayout(Struct)->getElementOffset(Index)),
+        WordSize);
+  if (auto It = Seconds.find(Aggregate); Index && It != Seconds.end())
+    return It->second;
+  return get(Aggregate);
+}
+
+Word Body::visitInstruction(Instruction &I) {
+  Word W;
+  if (holdsPointer(I.getType()))
+    for (const Value *Operand : I.operand_values())
+      if (holdsPointer(Operand->getType()))
+        W = Mem.merge(std::move(W), get(Operand));
+  return W;
+}
+
+bool Body::assignedOnce(const AllocaInst &Variable) {
+  const StoreInst *Only = nullptr;
+  for (const User *Use : Variable.users())
+    if (auto *Store = dyn_cast<StoreInst>(Use)) {
+      if (Only || Store->getValueOperand() == &Variable)
+        return false;
+      Only = Store;
+    }
+  return Only && all_of(Variable.users(), [&](const User *Use) {
+           auto *I = cast<Instruction>(Use);
+           return I == Only || I->isLifetimeStartOrEnd() ||
+                  (isa<LoadInst>(I) && Dominators.dominates(Only, I));
+         });
+}
+
+Word Body::visitAllocaInst(AllocaInst &I) {
+  auto Declared = findDVRDeclares(&I);
+  const DILocalVariable *Variable =
+      Declared.empty() ? nullptr : Declared[0]->getVariable();
+  const CType *T = Variable ? U.CTypes.get(Variable->getType())
+                            : U.CTypes.get(I.getAllocatedType());
+  if (!Variable && I.isArrayAllocation())
+    return {nullptr, {}, {}, /*Fresh=*/true};
+  if (I.getAllocatedType()->isIntOrPtrTy() && !I.isArrayAllocation() &&
+      assignedOnce(I))
+    Constants[&I] = {Variable ? T : nullptr, {}, {}};
+  return Word::at({T, Out.temporary(symbolOf(F) + ":" +
+                                    (Variable ? Variable->getName() : "<tmp>"))});
+}
+
+/// A function that names variables of the key's type reads only their entries.
+Word Body::loadKeyed(const Unit::Split &S) {
+  SmallSetVector<const GlobalValue *, 2> Keys;
+  for (const Instruction &I : instructions(F))
+    for (const Value *Operand : I.operand_values())
+      if (auto *Key = dyn_cast<GlobalVariable>(Operand);
+          Key && U.CTypes.get(Key->getValueType())->Name == S.KeyStruct)
+        Keys.insert(Key);
+  if (Keys.empty())
+    Keys.insert(nullptr);
+  Word W{U.CTypes.word(CType::Code), {}, {}};
+  for (const GlobalValue *Key : Keys)
+    W.Sources.push_back({U.keyed(S, Key), PassCode});
+  return W;
+}
+
+Word Body::visitLoadInst(LoadInst &I) {
+  if (!holdsPointer(I.getType()))
+    return {};
+  if (auto It = Constants.find(I.getPointerOperand()); It != Constants.end())
+    return It->second;
+  Word Pointer = get(I.getPointerOperand());
+  if (const Unit::Split *S = U.splitAt(Pointer))
+    return loadKeyed(*S);
+  return Mem.load(Pointer, sizeOf(I.getType()));
+}
+
+Word Body::visitStoreInst(StoreInst &I) {
+  Value *Stored = I.getValueOperand();
+  if (!holdsPointer(Stored->getType()))
+    return {};
+  Word Pointer = get(I.getPointerOperand());
+  if (auto *Parameter = dyn_cast<llvm::Argument>(Stored);
+      Parameter && Pointer.At && Pointer.At->Root->Is == CType::Code)
+    Out.copy(Out.part(Self, Argument + Parameter->getArgNo()),
+             Out.part(Self, Exported));
+
+  if (auto It = Constants.find(I.getPointerOperand()); It != Constants.end()) {
+    const CType *Declared = It->second.Type;
+    It->second = Declared ? Mem.convert(get(Stored), Declared) : get(Stored);
+  } else if (auto *Struct = dyn_cast<StructType>(Stored->getType())) {
+    const StructLayout *Offsets = U.Sizes.getStructLayout(Struct);
+    for (auto [Index, Offset] : enumerate(Offsets->getMemberOffsets()))
+      Mem.store(Mem.advance(Pointer, Offset), WordSize, element(Stored, Index));
+  } else {
+    Mem.store(Pointer, sizeOf(Stored->getType()), get(Stored));
+  }
+  return {};
+}
+
+Word Body::exchange(const Value *Pointer, const Value *New) {
+  if (!holdsPointer(New->getType()))
+    return {};
+  Mem.store(get(Pointer), sizeOf(New->getType()), get(New));
+  return Mem.load(get(Pointer), sizeOf(New->getType()));
+}
+
+/// Pointers survive offsets, tags and masks, and no other arithmetic.
+Word Body::visitBinaryOperator(BinaryOperator &I) {
+  if (!holdsPointer(I.getType()))
+    return {};
+  auto Operand = [&](unsigned Index) {
+    const Value *V = I.getOperand(Index), *Other = I.getOperand(!Index);
+    Word W = get(V);
+    bool Offset = I.getOpcode() == Instruction::Add ||
+                  I.getOpcode() == Instruction::Sub;
+    if (!Offset || !isa<PtrToIntOperator>(V))
+      return W;
+    if (auto *Bytes = dyn_cast<ConstantInt>(Other))
+      return Mem.advance(std::move(W), I.getOpcode() == Instruction::Add
+                                           ? Bytes->getSExtValue()
+                                           : -Bytes->getSExtValue());
+    return Mem.index(std::move(W), 1);
+  };
+  switch (I.getOpcode()) {
+  case Instruction::Sub:
+    // A distance between two pointers leads back only to a function.
+    if (isa<PtrToIntOperator>(I.getOperand(1)))
+      return Mem.convert(get(I.getOperand(0)), U.CTypes.word(CType::Code));
+    return Operand(0);
+  case Instruction::Add:
+  case Instruction::And:
+  case Instruction::Or:
+  case Instruction::Xor:
+    return Mem.merge(Operand(0), Operand(1));
+  case Instruction::Shl:
+  case Instruction::LShr:
+  case Instruction::AShr:
+    return Mem.convert(get(I.getOperand(0)), U.CTypes.word(CType::Code));
+  default:
+    return {};
+  }
+}
+
+Word Body::visitReturnInst(ReturnInst &I) {
+  const Value *Returned = I.getReturnValue();
+  if (!Returned || !holdsPointer(Returned->getType()))
+    return {};
+  if (!Returned->getType()->isStructTy())
+    Mem.assign(Out.part(Self, Result), get(Returned));
+  else
+    for (unsigned Index : {0, 1})
+      if (Index < Returned->getType()->getStructNumElements())
+        Mem.assign(Out.part(Self, Result + Index), element(Returned, Index));
+  return {};
+}
+
+void Body::copy(const Value *To, const Value *From, const Value *Size) {
+  if (auto *Initializer = dyn_cast<GlobalVariable>(From);
+      Initializer && Initializer->getName().starts_with("__const."))
+    return U.initialize(get(To), Initializer->getInitializer());
+  auto *Bytes = dyn_cast<ConstantInt>(Size);
+  Mem.copy(get(To), get(From),
+           Bytes ? Bytes->getLimitedValue(Cells::ToEnd) : Cells::ToEnd);
+}
+
+Word Body::intrinsic(IntrinsicInst &Call) {
+  if (auto *Transfer = dyn_cast<AnyMemTransferInst>(&Call)) {
+    copy(Transfer->getRawDest(), Transfer->getRawSource(),
+         Transfer->getLength());
+  } else if (isa<VAStartInst>(Call)) {
+    Mem.store(get(Call.getArgOperand(0)), WordSize,
+              {nullptr, {}, {{Out.part(Self, Varargs), 0}}});
+  } else if (isa<VACopyInst>(Call)) {
+    Mem.store(get(Call.getArgOperand(0)), WordSize,
+              Mem.load(get(Call.getArgOperand(1)), WordSize));
+  } else if (holdsPointer(Call.getType()) && Call.arg_size() &&
+             Call.getIntrinsicID() != Intrinsic::objectsize) {
+    return get(Call.getArgOperand(0));
+  }
+  return {};
+}
+
+/// Whatever goes in, by register or memory, may come out by either.
+Word Body::inlineAssembly(CallBase &Call) {
+  bool Dereferences = StringRef(cast<InlineAsm>(Call.getCalledOperand())
+                                    ->getAsmString())
+                          .contains("($");
+  Word In;
+  SmallVector<Word, 2> Pointers;
+  for (auto [Index, Operand] : enumerate(Call.args())) {
+    Type *InMemory = Call.getParamElementType(Index);
+    if (InMemory ? holdsPointer(InMemory)
+                 : Dereferences && Operand->getType()->isPointerTy())
+      Pointers.push_back(get(Operand));
+    if (!InMemory && holdsPointer(Operand->getType()))
+      In = Mem.merge(std::move(In), get(Operand));
+  }
+  Word All = In;
+  for (const Word &Pointer : Pointers)
+    All = Mem.merge(std::move(All), Mem.load(Pointer, WordSize));
+  // An operand that is both read and written is listed twice.
+  for (const Word &Pointer : Pointers)
+    Mem.store(Pointer, WordSize, Pointers.size() > 2 ? All : In);
+  return All;
+}
+
+Word Body::modelled(CallBase &Call, const Rules::Model &Model) {
+  auto Operand = [&](unsigned N) {
+    return Call.getArgOperand(Model.Arguments[N]);
+  };
+  switch (Model.Kind) {
+  case Rules::Model::Inert:
+    return {};
+  case Rules::Model::Allocator:
+    return {nullptr, {}, {}, /*Fresh=*/true};
+  case Rules::Model::Reallocator: {
+    Word Old = get(Operand(0));
+    Old.Fresh = true;
+    return Old;
+  }
+  case Rules::Model::Copy:
+    copy(Operand(0), Operand(1), Operand(2));
+    return Call.getType()->isPointerTy() ? get(Operand(0)) : Word();
+  case Rules::Model::Return:
+    return get(Operand(0));
+  case Rules::Model::Lookup:
+    break;
+  }
+  Word Found = Word::of(Out.named("<looked up>"));
+  StringRef Name;
+  if (getConstantStringInfo(Operand(0), Name)) {
+    Node Id = Out.function(Name, /*Local=*/false);
+    Out.Functions.push_back({Id, Out.intern(Name), 0, Function::Tentative});
+    Found.Sources.push_back({Id, 0});
+  } else {
+    Found.Sources.push_back({Out.named("<exported>"), PassAll});
+  }
+  return Found;
+}
+
+void Body::results(CallBase &Call, function_ref<Node(uint32_t)> NodeFor) {
+  if (!holdsPointer(Call.getType()))
+    return;
+  Words[&Call] = Word::of(NodeFor(Result));
+  if (Call.getType()->isStructTy())
+    Seconds[&Call] = Word::of(NodeFor(Result + 1));
+}
+
+Word Body::direct(CallBase &Call, const GlobalValue &Callee) {
+  StringRef Name = symbolOf(Callee);
+  if (auto It = U.R.Models.find(Name);
+      It != U.R.Models.end() &&
+      all_of(It->second.Arguments,
+             [&](unsigned N) { return N < Call.arg_size(); }))
+    return modelled(Call, It->second);
+
+  Function &Record = U.function(Callee);
+  Record.Flags |= Function::Called |
+                  (Call.getType()->isPointerTy() ? Function::GivesPointer : 0U);
+  Node Id = Record.Id;
+  auto Registry = U.R.Registries.find(Name);
+  for (auto [Index, Operand] : enumerate(Call.args())) {
+    if (!holdsPointer(Operand->getType()) || Call.isByValArgument(Index))
+      continue;
+    Node Dst = Out.part(Id, argumentKey(Call, Index));
+    StringRef List;
+    if (Registry != U.R.Registries.end() &&
+        Index == Registry->second.Callback &&
+        Registry->second.Name < Call.arg_size()) {
+      const Rules::Registry &Rule = Registry->second;
+      if (!getConstantStringInfo(Call.getArgOperand(Rule.Name), List))
+        List = "*";
+      Dst = Out.named("<" + Rule.Prefix + List + Rule.Suffix + ">");
+    }
+    Mem.assign(Dst, get(Operand));
+  }
+  results(Call, [&](uint32_t Key) { return Out.part(Id, Key); });
+  return Words.lookup(&Call);
+}
+
+Word Body::indirect(CallBase &Call) {
+  Word Pointer =
+      Mem.convert(get(Call.getCalledOperand()), U.CTypes.word(CType::Code));
+  Node Callee = Mem.nodeOf(Pointer, symbolOf(F) + ":<callee>");
+  for (const auto &[Name, Rule] : U.R.Registries)
+    if (std::string Field = Out.nameOf(Callee).str();
+        StringRef(Field).starts_with(Rule.Prefix) &&
+        StringRef(Field).ends_with(Rule.Suffix)) {
+      Out.copy(Callee, Out.named("<" + Field + ">"), PassCode);
+      Out.copy(Callee, Out.named("<" + Rule.Prefix + "*" + Rule.Suffix + ">"),
+               PassCode);
+    }
+
+  Sites.push_back({&Call, Out.Sites.size()});
+  Out.site(Callee, bundledNumber(Call).value_or(0), symbolOf(F));
+  for (auto [Index, Operand] : enumerate(Call.args()))
+    if (holdsPointer(Operand->getType()) && !Call.isByValArgument(Index))
+      Mem.storePart(Callee, argumentKey(Call, Index), get(Operand));
+  results(Call, [&](uint32_t Key) { return Mem.loadPart(Callee, Key); });
+  return Words.lookup(&Call);
+}
+
+Word Body::visitCallBase(CallBase &Call) {
+  if (auto *Intrinsic = dyn_cast<IntrinsicInst>(&Call))
+    return intrinsic(*Intrinsic);
+  if (Call.isInlineAsm())
+    return inlineAssembly(Call);
+  auto *Callee = dyn_cast<GlobalValue>(Call.getCalledOperand());
+  return Callee ? direct(Call, *Callee) : indirect(Call);
+}
+
+void Body::run() {
+  if (const DISubprogram *Described = F.getSubprogram())
+    Out.Here = {Out.intern(Described->getFilename()), Described->getLine()};
+  for (llvm::Argument &Parameter : F.args()) {
+    if (Type *InMemory = Parameter.getPointeeInMemoryValueType())
+      Words[&Parameter] = Word::at(U.Layout.anyObject(U.CTypes.get(InMemory)));
+    else if (holdsPointer(Parameter.getType()))
+      Words[&Parameter] =
+          Word::of(Out.part(Self, Argument + Parameter.getArgNo()));
+  }
+
+  DenseSet<const BasicBlock *> Reached;
+  auto Visit = [&](BasicBlock &Block) {
+    if (!Reached.insert(&Block).second)
+      return;
+    for (Instruction &I : Block) {
+      if (const DILocation *At = I.getDebugLoc(); At && At->getLine())
+        Out.Here = {Out.intern(At->getFilename()), At->getLine()};
+      if (Word W = visit(I); !W.empty() || W.Type)
+        Words[&I] = std::move(W);
+    }
+  };
+  for (BasicBlock *Block : ReversePostOrderTraversal(&F))
+    Visit(*Block);
+  for (BasicBlock &Block : F) // Dead code's calls need guards all the same.
+    Visit(Block);
+
+  // The optimiser keeps a "kcfi" bundle with each copy of an indirect call,
+  // merges no calls that differ in it, and drops it from a call made direct.
+  for (auto [Call, Number] : Sites) {
+    OperandBundleDef Bundle(
+        "kcfi", ConstantInt::get(Type::getInt32Ty(F.getContext()), Number));
+    CallBase *New = CallBase::Create(Call, {Bundle}, Call->getIterator());
+    New->copyMetadata(*Call);
+    Call->replaceAllUsesWith(New);
+    Call->eraseFromParent();
+  }
+}
+
+void extractBody(Unit &U, llvm::Function &F) { Body(U, F).run(); }
+
+} // namespace cfi

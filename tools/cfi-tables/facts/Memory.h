@@ -1,0 +1,87 @@
+//===- Memory.h - Facts for conversions, loads and stores -----------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// While a pointer's type says where it points, it needs no token: the fields
+// behind it are nodes already. It becomes tokens when that type is lost, and
+// the tokens tie the memory to whatever type it is used as next.
+
+#ifndef CFI_FACTS_MEMORY_H
+#define CFI_FACTS_MEMORY_H
+
+#include "facts/Cells.h"
+
+#include <optional>
+
+namespace cfi {
+
+/// What is known of a word that a function computes.
+struct Word {
+  struct Source {
+    Node Id;
+    uint16_t Pass; ///< 0: the token Id itself, not what the node holds.
+  };
+
+  const CType *Type = nullptr; ///< As declared; null if that is not known.
+  std::optional<Place> At;     ///< Where it points, if its type tells.
+  llvm::SmallVector<Source, 2> Sources;
+  bool Fresh = false; ///< May point to memory that was just allocated.
+
+  static Word of(Node Id) { return {nullptr, {}, {{Id, PassAll}}}; }
+  static Word at(const Place &At) { return {nullptr, At, {}}; }
+  bool empty() const { return !At && Sources.empty() && !Fresh; }
+};
+
+class Memory {
+public:
+  Memory(Facts &Out, Types &CTypes, Cells &Layout)
+      : Out(Out), CTypes(CTypes), Layout(Layout) {}
+
+  /// The word as a value of type \p To. Without one, as tokens alone.
+  Word convert(Word W, const CType *To = nullptr);
+  /// Either of two words.
+  Word merge(Word A, Word B);
+  /// The node \p Dst may hold the word.
+  void assign(Node Dst, const Word &W);
+  /// A node that holds the word: a new one called \p Name, if need be.
+  Node nodeOf(const Word &W, const llvm::Twine &Name);
+
+  /// The pointer as a pointer to the struct \p T.
+  Word view(const Word &Pointer, const CType *T);
+  /// The pointer, moved by a number of bytes.
+  Word advance(Word Pointer, int64_t Bytes);
+  /// The pointer, moved by any multiple of \p Stride.
+  Word index(Word Pointer, uint64_t Stride);
+
+  /// The node for part \p Key of each token in \p Pointer.
+  Node loadPart(Node Pointer, uint32_t Key, uint16_t Pass = PassAll);
+  void storePart(Node Pointer, uint32_t Key, const Word &W);
+
+  Word load(const Word &Pointer, uint64_t Size);
+  void store(const Word &Pointer, uint64_t Size, const Word &W);
+  void copy(const Word &To, const Word &From, uint64_t Size);
+
+  /// Fields that are read and written only by key; see Rules::Split.
+  llvm::DenseSet<Node> Keyed;
+
+private:
+  Word tokens(Word W);
+  Word interior(Word Pointer);
+  Node slot(const Cell &C);
+  Node object(const CType *T);
+  Node viewer(const CType *T);
+  uint32_t layoutKey(const CType *T, const Cell &C);
+  Node disguise(const CType *Pointer);
+
+  Facts &Out;
+  Types &CTypes;
+  Cells &Layout;
+  llvm::DenseMap<const CType *, Node> Objects, Viewers;
+  llvm::DenseMap<std::pair<Node, uint32_t>, Node> Loaded;
+};
+
+/// The token for all memory that is handled without a type.
+Node untypedMemory(Facts &Out);
+
+} // namespace cfi
+
+#endif

@@ -1,0 +1,240 @@
+//===- Emit.cpp - A policy as assembly, laid out as cfi_format.h says -----===//
+// SPDX-License-Identifier: BSD-2-Clause
+
+#include "facts/Rules.h"
+#include "link/Policy.h"
+#include "solve/Solution.h"
+#include "support/Host.h"
+#include "support/Options.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/xxhash.h"
+
+#include <map>
+
+using namespace llvm;
+
+namespace cfi {
+namespace {
+
+/// Up to this many members, comparisons and direct jumps beat the table.
+constexpr size_t MaxCompared = 2;
+
+class Emitter {
+public:
+  Emitter(const Policy &P, const Facts &All, const Options &O,
+          const ScratchFile &ArrayFile)
+      : P(P), All(All), O(O), ArrayFile(ArrayFile) {}
+  std::string run(const Solution *Solved, const Rules &R, bool Loadable);
+
+private:
+  std::string address(uint32_t Target) const;
+  void thunk(size_t Number);
+  void records(const Rules &R);
+  void facts();
+  size_t graph(const Solution &Solved);
+  template <typename T> void array(StringRef Label, const std::vector<T> &Data);
+
+  const Policy &P;
+  const Facts &All;
+  const Options &O;
+  const ScratchFile &ArrayFile;
+  std::string Text, Arrays;
+  raw_string_ostream OS{Text};
+};
+
+} // namespace
+
+static std::string quoted(StringRef Text) {
+  std::string Out = "\"";
+  raw_string_ostream(Out).write_escaped(Text);
+  return Out + "\"";
+}
+
+std::string Emitter::address(uint32_t Target) const {
+  const Policy::Target &T = P.Targets[Target];
+  return quoted(T.Symbol) + "+" + utostr(T.Bias);
+}
+
+void Emitter::thunk(size_t Number) {
+  const Policy::Set &Set = P.Sets[Number];
+  const Policy::Table &Table = P.Tables[Set.Table];
+  OS << formatv(".p2align 4, 0xcc\n.Lthunk{0}:\n", Number);
+
+  // A program's targets in other objects have no index to find them by.
+  SmallVector<uint32_t> Compared;
+  for (uint32_t Member : Table.Members)
+    if (Table.Members.size() <= MaxCompared ||
+        (!P.Targets[Member].Direct && Compared.size() < MaxCompared))
+      Compared.push_back(Member);
+  for (uint32_t Member : Compared) {
+    size_t Slot = find(drop_begin(Table.Words), Member + 1) -
+                  std::next(Table.Words.begin());
+    if (O.Kind == CFI_IMAGE_KERNEL)
+      OS << formatv("cmpq ${0}, %r10\n", address(Member));
+    else
+      OS << formatv("cmpq .Ltable{0}+{1}(%rip), %r10\n", Set.Table, Slot * 8);
+    OS << "je " << (P.Targets[Member].Direct ? address(Member) : "1f") << "\n";
+  }
+
+  // Modules may add to any of the kernel's sets.
+  bool Indexed = O.Kind != CFI_IMAGE_PROGRAM ||
+                 Compared.size() < Table.Members.size();
+  if (Indexed)
+    OS << formatv("movl {1}(%r10), %r11d\n"
+                  "andl .Lset{0}+{2}(%rip), %r11d\n"
+                  "addq .Lset{0}+{3}(%rip), %r11\n"
+                  "cmpq (%r11), %r10\njne 2f\n1: jmp *%r10\n",
+                  Number, CFI_INDEX_OFFSET, CFI_SET_MASK, CFI_SET_TABLE);
+  OS << formatv("2: leaq .Lset{0}(%rip), %r11\njmp __cfi_miss\n", Number);
+  if (!Indexed &&
+      any_of(Compared, [&](uint32_t M) { return !P.Targets[M].Direct; }))
+    OS << "1: jmp *%r10\n";
+  OS << formatv(".Lend{0}:\n", Number);
+}
+
+void Emitter::records(const Rules &R) {
+  OS << ".Lsets:\n";
+  for (auto [Number, Set] : enumerate(P.Sets))
+    OS << formatv(".Lset{0}: .quad .Ltable{1}\n.long {2}, {3}\n"
+                  ".quad {4}, .Lname{0}, .Lthunk{0}\n.long {5}, {6}\n",
+                  Number, Set.Table, P.Tables[Set.Table].Words[0],
+                  Set.Foreign ? CFI_SET_FOREIGN : 0, Set.Example->Callee,
+                  Set.Example->Type, Set.TypeTargets);
+  for (auto [Number, Table] : enumerate(P.Tables)) {
+    OS << formatv(".quad {0}\n.Ltable{1}:\n", Table.Words[0], Number);
+    for (uintptr_t Slot : drop_begin(Table.Words))
+      OS << ".quad " << (Slot ? address(Slot - 1) : "0") << "\n";
+  }
+  OS << ".Ltargets:\n";
+  for (auto [Number, Target] : enumerate(P.Targets))
+    OS << formatv(".quad {0}, {1}\n", Target.Id, address(Number));
+  OS << ".Lexceptions:\n";
+  for (size_t Number = 0; Number < R.Unguarded.size(); ++Number)
+    OS << formatv(".quad .Lsymbol{0}, .Lreason{0}\n", Number);
+
+  for (auto [Number, Set] : enumerate(P.Sets))
+    OS << formatv(".Lname{0}: .asciz {1}\n", Number,
+                  quoted(All.nameOf(Set.Example->Callee)));
+  for (auto [Number, Entry] : enumerate(R.Unguarded))
+    OS << formatv(".Lsymbol{0}: .asciz {1}\n.Lreason{0}: .asciz {2}\n", Number,
+                  quoted(Entry.first), quoted(Entry.second));
+}
+
+template <typename T>
+void Emitter::array(StringRef Label, const std::vector<T> &Data) {
+  size_t Size = Data.size() * sizeof(T);
+  OS << ".p2align 3\n" << Label << ":\n";
+  if (Size)
+    OS << formatv(".incbin {0}, {1}, {2}\n", quoted(ArrayFile.path()),
+                  Arrays.size(), Size);
+  Arrays.append(reinterpret_cast<const char *>(Data.data()), Size);
+}
+
+void Emitter::facts() {
+  std::vector<cfi_fact> Flows;
+  for (const Fact &F : All.Flows)
+    Flows.push_back(F.Flow);
+  array(".Lfacts", Flows);
+}
+
+size_t Emitter::graph(const Solution &Solved) {
+  std::vector<Node> Ids;
+  for (const Fact &F : All.Flows)
+    Ids.insert(Ids.end(), {F.Flow.cf_dst, F.Flow.cf_src});
+  sort(Ids);
+  Ids.erase(std::unique(Ids.begin(), Ids.end()), Ids.end());
+  DenseMap<Node, uint32_t> Numbers(Ids.size());
+  for (auto [Number, Id] : enumerate(Ids))
+    Numbers[Id] = Number;
+
+  std::vector<std::pair<uint32_t, cfi_edge>> Owned;
+  for (const auto &[F, At] : Solved.edges()) {
+    uint32_t Owner = Numbers[F.cf_src], Other = Numbers[F.cf_dst];
+    if (F.cf_kind == CFI_FACT_STORE)
+      std::swap(Owner, Other);
+    Owned.push_back({Owner, {Other, F.cf_key, F.cf_kind, F.cf_pass}});
+  }
+  stable_sort(Owned, less_first());
+
+  std::vector<uint32_t> TokenStart{0}, Tokens, EdgeStart{0};
+  std::vector<cfi_edge> Edges;
+  for (auto [Number, Id] : enumerate(Ids)) {
+    for (Node Token : Solved.tokens(Id))
+      Tokens.push_back(Numbers[Token]);
+    TokenStart.push_back(Tokens.size());
+    while (Edges.size() < Owned.size() && Owned[Edges.size()].first == Number)
+      Edges.push_back(Owned[Edges.size()].second);
+    EdgeStart.push_back(Edges.size());
+  }
+  array(".Lids", Ids);
+  array(".Ltoken_start", TokenStart);
+  array(".Ltokens", Tokens);
+  array(".Ledge_start", EdgeStart);
+  array(".Ledges", Edges);
+  return Ids.size();
+}
+
+std::string Emitter::run(const Solution *Solved, const Rules &R,
+                         bool Loadable) {
+  bool Module = O.Kind == CFI_IMAGE_MODULE;
+  bool Program = O.Kind == CFI_IMAGE_PROGRAM;
+  // The loader protects a module's sections by the page.
+  StringRef Align = Module ? ".p2align 12" : ".p2align 4";
+
+  OS << (Module ? ".section .cfi.thunks,\"ax\",@progbits\n" : ".text\n")
+     << Align << "\n";
+  std::map<std::pair<Node, uint32_t>, size_t> Numbers;
+  for (auto [Number, Set] : enumerate(P.Sets)) {
+    Numbers[{Set.Example->Callee, Set.Example->Type}] = Number;
+    thunk(Number);
+  }
+  OS << Align << ", 0xcc\n";
+  DenseSet<String> Named;
+  for (const Site &S : All.Sites)
+    if (Named.insert(S.Thunk).second)
+      OS << formatv(".globl {0}\n.hidden {0}\n.type {0},@function\n"
+                    ".set {0}, .Lthunk{1}\n.size {0}, .Lend{1}-.Lthunk{1}\n",
+                    All.text(S.Thunk), Numbers[{S.Callee, S.Type}]);
+  for (const Function &F : All.Functions)
+    if (F.Flags & Function::Weak && F.Flags & Function::Taken &&
+        !(F.Flags & Function::Defined))
+      OS << ".weak " << quoted(All.text(F.Symbol)) << "\n";
+
+  OS << (Module    ? ".section .cfi.policy,\"a\",@progbits\n"
+         : Program ? ".section .data.rel.ro,\"aw\",@progbits\n"
+                   : ".section .rodata\n")
+     << Align << "\n";
+  records(R);
+  if (Module)
+    facts();
+  size_t Nodes = O.Kind == CFI_IMAGE_KERNEL ? graph(*Solved) : 0;
+  OS << formatv(".p2align 3\n.globl cfi_image\n.hidden cfi_image\ncfi_image:\n"
+                ".long {0}, {1}\n.quad {2}\n.quad .Lsets, {3}\n"
+                ".quad .Ltargets, {4}\n.quad {5}, {6}\n"
+                ".quad .Lexceptions, {7}\n",
+                CFI_FORMAT_VERSION, unsigned(O.Kind),
+                Program ? 0 : xxh3_64bits(O.KernelId), P.Sets.size(),
+                P.Targets.size(), Module ? ".Lfacts" : "0",
+                Module ? All.Flows.size() : 0, R.Unguarded.size());
+  OS << (Nodes ? ".quad .Lids, .Ltoken_start, .Ltokens, .Ledge_start, .Ledges, "
+               : ".quad 0, 0, 0, 0, 0, ")
+     << Nodes << "\n"
+     << Align << "\n";
+
+  if (Loadable)
+    OS << ".section " CFI_IMAGE_SECTION ",\"" << (Program ? "awR" : "a")
+       << "\",@progbits\n.p2align 3\n.quad cfi_image\n";
+  OS << ".section .note.GNU-stack,\"\",@progbits\n";
+  ArrayFile.write(Arrays);
+  return std::move(Text);
+}
+
+std::string emitPolicy(const Policy &P, const Facts &All,
+                       const Solution *Solved, const Options &O, const Rules &R,
+                       bool Loadable, const ScratchFile &Arrays) {
+  return Emitter(P, All, O, Arrays).run(Solved, R, Loadable);
+}
+
+} // namespace cfi

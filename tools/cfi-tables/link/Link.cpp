@@ -1,0 +1,189 @@
+//===- Link.cpp - cfi-tables ld -------------------------------------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// lld runs twice. The draft shows which objects and archive members take part,
+// with their facts side by side. The second run adds the policy.
+
+#include "driver/Commands.h"
+#include "driver/Inputs.h"
+#include "facts/Rules.h"
+#include "link/Linked.h"
+#include "link/Movable.h"
+#include "link/Policy.h"
+#include "solve/Boundary.h"
+#include "solve/Solution.h"
+#include "support/Diagnostics.h"
+#include "support/Host.h"
+
+#include "llvm/BinaryFormat/Magic.h"
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+using namespace llvm;
+
+namespace cfi {
+namespace {
+
+/// lld's command line, taken apart.
+struct Invocation {
+  explicit Invocation(ArrayRef<std::string> Args);
+  int link(StringRef To, ArrayRef<std::string> More, StringRef Log = "") const;
+
+  std::vector<std::string> Command{llvmProgram("ld.lld")}, Files;
+  std::string Output = "a.out";
+  /// Put off until the indexes are written, which needs the symbols.
+  std::string Strip;
+  bool Relocatable = false;
+};
+
+} // namespace
+
+Invocation::Invocation(ArrayRef<std::string> Args) {
+  for (size_t I = 0; I < Args.size(); ++I) {
+    StringRef Arg = Args[I];
+    if ((Arg == "-o" || Arg == "--output") && I + 1 < Args.size()) {
+      Output = Args[++I];
+    } else if (Arg.consume_front("--output=")) {
+      Output = Arg;
+    } else if (Arg == "-s" || Arg == "--strip-all") {
+      Strip = "--strip-all";
+    } else if (Arg == "-S" || Arg == "--strip-debug") {
+      Strip = Strip.empty() ? "--strip-debug" : Strip;
+    } else {
+      Relocatable |= Arg == "-r" || Arg == "--relocatable";
+      if (!Arg.starts_with("-") && sys::fs::is_regular_file(Arg))
+        Files.push_back(Args[I]);
+      Command.push_back(Args[I]);
+    }
+  }
+}
+
+int Invocation::link(StringRef To, ArrayRef<std::string> More,
+                     StringRef Log) const {
+  std::vector<std::string> Full = Command;
+  append_range(Full, More);
+  Full.insert(Full.end(), {"-o", To.str()});
+  return run(Full, Log);
+}
+
+/// Checks the objects; returns false if one has code that we did not compile.
+static bool checkObjects(const Invocation &Linker, const Options &O) {
+  bool AllOurs = true;
+  for (const std::string &Path : Linker.Files) {
+    refuseBitcode(Path);
+    file_magic Magic;
+    if (identify_magic(Path, Magic) || Magic != file_magic::elf_relocatable)
+      continue;
+    Linked Object(Path, Path);
+    if (O.Kind == CFI_IMAGE_PROGRAM || !Object.hasCode() ||
+        !Object.section(FactsSection).empty())
+      continue;
+    std::string Problem = Path + ": was not compiled by 'cfi-tables cc'";
+    if (O.Kind == CFI_IMAGE_KERNEL)
+      fatal(Problem + ", so its calls cannot be guarded");
+    errs() << "cfi-tables: warning: " << Problem << "; the kernel will refuse "
+           << Linker.Output << "\n";
+    AllOurs = false;
+  }
+  return AllOurs;
+}
+
+static void writeIndexes(const Policy &P, const std::string &Path) {
+  Linked Result(Path, Path);
+  auto File = check(WriteThroughMemoryBuffer::getFile(Path), Path);
+  for (const Policy::Target &T : P.Targets)
+    if (const Linked::Symbol *S = Result.symbol(T.Symbol); S && T.Index)
+      support::endian::write32le(File->getBufferStart() + S->FileOffset +
+                                     T.Bias + CFI_INDEX_OFFSET,
+                                 *T.Index);
+}
+
+/// Swaps the units' facts for the merged ones, which explain reads.
+static int tidy(const Facts &All, const Invocation &Linker,
+                const std::string &Path) {
+  ScratchFile Trace("facts");
+  std::vector<std::string> Command{llvmProgram("llvm-objcopy"), Path, "-R",
+                                   FactsSection};
+  if (Linker.Strip.empty()) {
+    Trace.write(All.serialize());
+    Command.insert(Command.end(),
+                   {"--add-section", TraceSection + ("=" + Trace.path())});
+  } else {
+    Command.push_back(Linker.Strip);
+  }
+  if (!Linker.Relocatable)
+    Command.insert(Command.end(),
+                   {"--wildcard", "-N", IndexPrefix + std::string("*")});
+  return run(Command);
+}
+
+int ldCommand(Arguments Args) {
+  Options O = commandOptions(Args);
+  Invocation Linker(O.Others);
+  bool Module = O.Kind == CFI_IMAGE_MODULE;
+  // A partial link only concatenates facts, for the link that follows.
+  if (O.Plain || Linker.Files.empty() || Linker.Relocatable != Module)
+    become("ld.lld", O.Others);
+  Rules R = Rules::read(O.RuleFiles);
+  bool Loadable = checkObjects(Linker, O);
+
+  ScratchFile DraftFile("draft"), Log("log");
+  std::vector<std::string> Drafting{"--strip-debug", "--no-fatal-warnings",
+                                    "--unresolved-symbols=ignore-all"};
+  if (O.Kind == CFI_IMAGE_KERNEL)
+    Drafting.emplace_back("--defsym=cfi_image=0");
+  if (int Status = Linker.link(DraftFile.path(), Drafting, Log.path())) {
+    errs() << check(MemoryBuffer::getFile(Log.path()), Log.path())->getBuffer();
+    return Status;
+  }
+  Linked Draft(DraftFile.path(), Linker.Output);
+  Facts All;
+  All.merge(Draft.section(FactsSection), Linker.Output);
+  mergeFunctions(All);
+
+  std::vector<std::string> Finishing;
+  if (O.Kind == CFI_IMAGE_PROGRAM) {
+    addOutsideWorld(All, [&](StringRef Name) {
+      const Linked::Symbol *S = Draft.symbol(Name);
+      return S && S->Exported;
+    });
+    // The runtime comes after the C library, whose members it may need.
+    Finishing = {libraryFile("libcfi-runtime.a"), "-zrelro", "-znow"};
+  } else {
+    resolveIFuncs(All);
+  }
+  if (O.Kind == CFI_IMAGE_KERNEL)
+    checkInterpositions(All, R);
+  std::optional<Solution> Solved;
+  if (!Module) {
+    addStatedFlows(All, R);
+    Solved.emplace(All);
+  }
+  const Solution *Flows = Solved ? &*Solved : nullptr;
+  Policy P(All, Draft, Flows);
+
+  ScratchFile Source("s"), Arrays("bin"), Object("o");
+  Source.write(emitPolicy(P, All, Flows, O, R, Loadable, Arrays));
+  Solved.reset();
+  if (int Status = run({llvmProgram("clang"), "--target=x86_64-elf", "-c",
+                        Source.path(), "-o", Object.path()}))
+    return Status;
+  Finishing.push_back(Object.path());
+
+  // As configure scripts do, to see whether a link works.
+  if (bool Device; !sys::fs::is_other(Linker.Output, Device) && Device)
+    return Linker.link(Linker.Output, Finishing);
+  ScratchFile Result("tmp", Linker.Output);
+  if (int Status = Linker.link(Result.path(), Finishing))
+    return Status;
+  writeIndexes(P, Result.path());
+  if (int Status = tidy(All, Linker, Result.path()))
+    return Status;
+  if (O.Movable)
+    splitMovable(Result.path());
+  Result.renameTo(Linker.Output);
+  return 0;
+}
+
+} // namespace cfi

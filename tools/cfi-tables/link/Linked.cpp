@@ -1,0 +1,56 @@
+//===- Linked.cpp - A view of what lld produced ---------------------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+
+#include "link/Linked.h"
+#include "support/Diagnostics.h"
+
+using namespace llvm;
+using namespace llvm::object;
+
+namespace cfi {
+
+Linked::Linked(StringRef Path, StringRef Name)
+    : FileName(Name), File(check(ObjectFile::createObjectFile(Path), Name)) {
+  auto *Object = dyn_cast<ELF64LEObjectFile>(File.getBinary());
+  if (!Object || Object->getArch() != Triple::x86_64)
+    fatal(Name + ": is " + File.getBinary()->getFileFormatName() +
+          ", not x86-64 ELF");
+
+  for (ELFSymbolRef Each : Object->symbols()) {
+    // Hidden symbols are local by now, but keep their visibility.
+    if (Each.getBinding() == ELF::STB_LOCAL && !Each.getOther())
+      continue;
+    Symbol &S = Symbols[check(Each.getName(), Name)];
+    section_iterator Home = check(Each.getSection(), Name);
+    S.Defined = Home != Object->section_end();
+    S.IFunc = Each.getELFType() == ELF::STT_GNU_IFUNC;
+    S.Code = S.Defined ? Home->isText() : Each.getELFType() != ELF::STT_OBJECT;
+    if (S.Defined)
+      S.FileOffset = ELFSectionRef(*Home).getOffset() - Home->getAddress() +
+                     check(Each.getValue(), Name);
+  }
+  for (ELFSymbolRef Each : Object->getDynamicSymbolIterators())
+    if (auto It = Symbols.find(check(Each.getName(), Name));
+        It != Symbols.end())
+      It->second.Exported = It->second.Defined;
+}
+
+const Linked::Symbol *Linked::symbol(StringRef Name) const {
+  auto It = Symbols.find(Name);
+  return It == Symbols.end() ? nullptr : &It->second;
+}
+
+StringRef Linked::section(StringRef Name) const {
+  for (SectionRef Each : File.getBinary()->sections())
+    if (check(Each.getName(), FileName) == Name)
+      return check(Each.getContents(), FileName);
+  return "";
+}
+
+bool Linked::hasCode() const {
+  return any_of(File.getBinary()->sections(), [](const SectionRef &Each) {
+    return Each.isText() && Each.getSize();
+  });
+}
+
+} // namespace cfi

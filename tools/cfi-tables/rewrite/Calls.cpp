@@ -1,0 +1,137 @@
+//===- Calls.cpp - Guards on indirect calls, and marks on their targets ---===//
+// SPDX-License-Identifier: BSD-2-Clause
+
+#include "facts/Extract.h"
+#include "rewrite/Rewrite.h"
+#include "support/Diagnostics.h"
+
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/Endian.h"
+
+using namespace llvm;
+
+namespace cfi {
+
+/// A thunk takes its pointer in %r10 and works in %r11.
+static bool leavesScratchRegisters(CallingConv::ID Convention) {
+  return is_contained({CallingConv::C, CallingConv::Fast, CallingConv::Cold,
+                       CallingConv::Win64, CallingConv::X86_64_SysV,
+                       CallingConv::PreserveMost, CallingConv::PreserveAll},
+                      Convention);
+}
+
+static void callThunk(CallBase &Call, StringRef Name) {
+  Module &M = *Call.getModule();
+  LLVMContext &Context = M.getContext();
+  auto *Thunk = cast<llvm::Function>(
+      M.getOrInsertFunction(Name, Type::getVoidTy(Context)).getCallee());
+  Thunk->setDSOLocal(true);
+
+  // A "nest" argument goes in %r10 and displaces no other.
+  FunctionType *Old = Call.getFunctionType();
+  SmallVector<Type *> Parameters{Call.getCalledOperand()->getType()};
+  append_range(Parameters, Old->params());
+  SmallVector<Value *> Arguments{Call.getCalledOperand()};
+  append_range(Arguments, Call.args());
+  AttributeList Attributes = Call.getAttributes();
+  SmallVector<AttributeSet> OfArguments{
+      AttributeSet().addAttribute(Context, Attribute::Nest)};
+  for (unsigned I = 0; I < Call.arg_size(); ++I)
+    OfArguments.push_back(Attributes.getParamAttrs(I));
+
+  auto *Type =
+      FunctionType::get(Old->getReturnType(), Parameters, Old->isVarArg());
+  IRBuilder<> Builder(&Call);
+  CallBase *New;
+  if (auto *Invoke = dyn_cast<InvokeInst>(&Call)) {
+    New = Builder.CreateInvoke(Type, Thunk, Invoke->getNormalDest(),
+                               Invoke->getUnwindDest(), Arguments);
+  } else {
+    // The return address is what names the site in a report.
+    CallInst *Plain = Builder.CreateCall(Type, Thunk, Arguments);
+    Plain->setTailCallKind(Call.isMustTailCall() ? CallInst::TCK_MustTail
+                                                 : CallInst::TCK_NoTail);
+    New = Plain;
+  }
+  New->setCallingConv(Call.getCallingConv());
+  New->setAttributes(AttributeList::get(
+      Context,
+      Attributes.getFnAttrs().removeAttribute(Context, Attribute::AllocSize),
+      Attributes.getRetAttrs(), OfArguments));
+  Call.replaceAllUsesWith(New);
+  Call.eraseFromParent();
+}
+
+void guardCalls(Module &M, Facts &Out) {
+  DenseSet<uint32_t> Live;
+  for (llvm::Function &F : M)
+    for (Instruction &I : make_early_inc_range(instructions(F))) {
+      auto *Call = dyn_cast<CallBase>(&I);
+      if (!Call || Call->isInlineAsm())
+        continue;
+      std::optional<uint32_t> Number = bundledNumber(*Call);
+      if (isa<GlobalValue>(Call->getCalledOperand())) {
+        if (Number) {
+          Call->replaceAllUsesWith(CallBase::removeOperandBundle(
+              Call, LLVMContext::OB_kcfi, Call->getIterator()));
+          Call->eraseFromParent();
+        }
+        continue;
+      }
+      if (!Number && isa<Constant>(Call->getCalledOperand())) {
+        Number = Out.Sites.size();
+        Out.site(Out.named("<fixed address>"), 0, symbolOf(F));
+      }
+      if (!Number || !leavesScratchRegisters(Call->getCallingConv()))
+        fatal(M.getSourceFileName() + ": cannot guard an indirect call in " +
+              symbolOf(F) + ": " +
+              (Number ? "its calling convention uses %r10 or %r11"
+                      : "the source has no such call"));
+      Live.insert(*Number);
+      callThunk(*Call, Out.text(Out.Sites[*Number].Thunk));
+    }
+  uint32_t Number = 0;
+  erase_if(Out.Sites, [&](const Site &) { return !Live.contains(Number++); });
+}
+
+static bool addressTaken(const GlobalValue &Global) {
+  Global.removeDeadConstantUsers();
+  return any_of(Global.uses(), [](const Use &U) {
+    auto *Call = dyn_cast<CallBase>(U.getUser());
+    return !(Call && Call->isCallee(&U)) && !isa<BlockAddress>(U.getUser());
+  });
+}
+
+void markTargets(Module &M, Facts &Out, ArrayRef<WeakTrackingVH> Globals) {
+  LLVMContext &Context = M.getContext();
+  for (llvm::Function &F : M) {
+    if (F.isDeclaration() || (F.hasLocalLinkage() && !addressTaken(F)))
+      continue;
+    // The prefix takes the function's alignment, so it must be as long.
+    std::vector<uint8_t> Prefix(
+        std::max<uint64_t>(CFI_PREFIX_SIZE, F.getAlign().valueOrOne().value()),
+        0xcc);
+    support::endian::write64le(&Prefix[Prefix.size() - 8], CFI_PREFIX_NOP);
+    F.setPrefixData(ConstantDataArray::get(Context, Prefix));
+  }
+
+  for (auto [Record, Handle] : zip(Out.Functions, Globals)) {
+    auto *Global = dyn_cast_or_null<GlobalValue>(Handle);
+    if (!Global || !addressTaken(*Global))
+      continue;
+    Record.Flags |= Function::Taken;
+    if (!(Record.Flags & Function::Local) || isa<GlobalIFunc>(Global))
+      continue;
+    Type *Byte = Type::getInt8Ty(Context);
+    Constant *Index = ConstantExpr::getGetElementPtr(
+        Byte, Global,
+        ConstantInt::getSigned(Type::getInt64Ty(Context), CFI_INDEX_OFFSET));
+    GlobalAlias::create(Byte, 0, GlobalValue::ExternalLinkage,
+                        indexAlias(Record.Id), Index, &M)
+        ->setVisibility(GlobalValue::HiddenVisibility);
+  }
+}
+
+} // namespace cfi

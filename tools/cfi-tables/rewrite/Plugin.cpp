@@ -1,0 +1,110 @@
+//===- Plugin.cpp - The two passes that clang runs for us -----------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Facts are taken before the first optimisation, which would erase the
+// identity of fields. Guards go in after the last, which they would hinder.
+
+#include "facts/Extract.h"
+#include "facts/Rules.h"
+#include "rewrite/Movable.h"
+#include "rewrite/Rewrite.h"
+#include "support/Options.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Passes/PassPlugin.h"
+
+using namespace llvm;
+
+namespace cfi {
+namespace {
+
+struct Compilation {
+  Options O = Options::inherited();
+  Facts Out;
+  std::vector<WeakTrackingVH> Globals;
+
+  void first(Module &M);
+  void last(Module &M);
+};
+
+struct Step : PassInfoMixin<Step> {
+  std::shared_ptr<Compilation> State;
+  void (Compilation::*Method)(Module &);
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    (*State.*Method)(M);
+    return PreservedAnalyses::none();
+  }
+  static bool isRequired() { return true; }
+};
+
+} // namespace
+
+/// kCFI was asked for only to learn C types; none of it may reach the object.
+static void dropKCFI(Module &M) {
+  for (llvm::Function &F : M)
+    F.eraseMetadata(LLVMContext::MD_kcfi_type);
+  if (NamedMDNode *Flags = M.getModuleFlagsMetadata()) {
+    SmallVector<MDNode *> All(Flags->operands());
+    Flags->clearOperands();
+    for (MDNode *Flag : All)
+      if (!cast<MDString>(Flag->getOperand(1))->getString().starts_with("kcfi"))
+        Flags->addOperand(Flag);
+  }
+  std::string Kept;
+  for (StringRef Line : split(M.getModuleInlineAsm(), '\n'))
+    if (!Line.contains("__kcfi_typeid_"))
+      Kept += (Line + "\n").str();
+  M.setModuleInlineAsm(Kept);
+}
+
+void Compilation::first(Module &M) {
+  Rules R = Rules::read(O.RuleFiles);
+  if (O.Kind == CFI_IMAGE_KERNEL)
+    interpose(M, R);
+  Out = extractFacts(M, R);
+  describeInterpositions(M, R, Out);
+
+  StringMap<GlobalValue *> BySymbol;
+  for (GlobalValue &Global : M.global_values())
+    BySymbol[symbolOf(Global)] = &Global;
+  for (const Function &F : Out.Functions)
+    Globals.emplace_back(F.Signature || F.Flags & Function::Tentative
+                             ? nullptr
+                             : BySymbol.lookup(Out.text(F.Symbol)));
+  dropKCFI(M);
+  if (O.DropDebugInfo)
+    StripDebugInfo(M);
+}
+
+void Compilation::last(Module &M) {
+  guardCalls(M, Out);
+  guardJumps(M);
+  markTargets(M, Out, Globals);
+  Out.prune();
+  M.appendModuleInlineAsm(Out.assembly());
+  if (O.Movable)
+    makeMovable(M);
+}
+
+static void registerPasses(PassBuilder &Builder) {
+  auto State = std::make_shared<Compilation>();
+  Builder.registerPipelineStartEPCallback(
+      [=](ModulePassManager &Passes, OptimizationLevel) {
+        Passes.addPass(Step{{}, State, &Compilation::first});
+      });
+  Builder.registerOptimizerLastEPCallback(
+      [=](ModulePassManager &Passes, OptimizationLevel) {
+        Passes.addPass(Step{{}, State, &Compilation::last});
+      });
+}
+
+} // namespace cfi
+
+extern "C" PassPluginLibraryInfo llvmGetPassPluginInfo() {
+  return {LLVM_PLUGIN_API_VERSION, "cfi-tables", LLVM_VERSION_STRING,
+          cfi::registerPasses};
+}

@@ -1,0 +1,64 @@
+//===- Options.cpp - Our own options, ahead of clang's or lld's -----------===//
+// SPDX-License-Identifier: BSD-2-Clause
+
+#include "support/Options.h"
+#include "support/Diagnostics.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
+
+#include <cstdlib>
+
+using namespace llvm;
+
+namespace cfi {
+
+static constexpr char Variable[] = "CFI_TABLES_OPTIONS";
+
+Options Options::parse(ArrayRef<std::string> Args) {
+  SmallVector<const char *> Expanded;
+  for (const std::string &Arg : Args)
+    Expanded.push_back(Arg.c_str());
+  BumpPtrAllocator Memory;
+  check(cl::ExpansionContext(Memory, cl::TokenizeGNUCommandLine)
+            .expandResponseFiles(Expanded),
+        "response file");
+
+  Options O;
+  for (StringRef Arg : Expanded) {
+    StringRef Value = Arg;
+    bool Ours = true;
+    if (Arg == "--kernel")
+      O.Kind = CFI_IMAGE_KERNEL;
+    else if (Arg == "--module")
+      O.Kind = CFI_IMAGE_MODULE;
+    else if (Arg == "--movable")
+      O.Movable = true;
+    else if (Arg == "--plain")
+      O.Plain = true;
+    else if (Arg == "--drop-debug-info")
+      O.DropDebugInfo = true;
+    else if (Value.consume_front("--kernel-id="))
+      O.KernelId = Value;
+    else if (Value.consume_front("--rules="))
+      O.RuleFiles.push_back(Value.str());
+    else
+      Ours = Arg == LinkerMarker;
+    (Ours ? O.Ours : O.Others).push_back(Arg.str());
+  }
+  if (O.Movable && O.Kind != CFI_IMAGE_MODULE)
+    fatal("--movable needs --module");
+  return O;
+}
+
+void Options::bequeath() const {
+  ::setenv(Variable, join(Ours, "\n").c_str(), /*overwrite=*/1);
+}
+
+Options Options::inherited() {
+  SmallVector<StringRef> Args;
+  StringRef(::getenv(Variable)).split(Args, '\n', -1, /*KeepEmpty=*/false);
+  return parse(std::vector<std::string>(Args.begin(), Args.end()));
+}
+
+} // namespace cfi

@@ -1,0 +1,39 @@
+//===- Options.h - Our own options, ahead of clang's or lld's -------------===//
+// SPDX-License-Identifier: BSD-2-Clause
+
+#ifndef CFI_SUPPORT_OPTIONS_H
+#define CFI_SUPPORT_OPTIONS_H
+
+#include "security/cfi/cfi_format.h"
+
+#include "llvm/ADT/ArrayRef.h"
+
+#include <string>
+#include <vector>
+
+namespace cfi {
+
+/// Among a linker's arguments, says that clang is running us as that linker.
+constexpr char LinkerMarker[] = "--cfi-tables-ld";
+
+struct Options {
+  /// Takes ours out of \p Args, expands response files, and keeps the rest.
+  static Options parse(llvm::ArrayRef<std::string> Args);
+
+  /// Hands ours to the plugin and the linker that clang will run.
+  void bequeath() const;
+  static Options inherited();
+
+  cfi_image_kind Kind = CFI_IMAGE_PROGRAM;
+  bool Movable = false;
+  bool Plain = false;
+  /// Debug information is there only for the analysis.
+  bool DropDebugInfo = false;
+  std::string KernelId;
+  std::vector<std::string> RuleFiles;
+  std::vector<std::string> Ours, Others;
+};
+
+} // namespace cfi
+
+#endif
