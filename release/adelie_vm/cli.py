@@ -120,7 +120,8 @@ def dispatch() -> int:
     if args.action == "image":
         image.build(args.world, args.kernel, args.add, args.output)
         return 0
-    job = Job(args.command + words[split:], args.set)
+    one_place = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    job = Job(args.command + words[split:], args.set, merge_streams=one_place)
     hardware = Hardware(args.cpus, args.memory, args.count_instructions, args.firmware)
     return run.run(args.image, job, args.backend, hardware, args.timeout, args.console)
 

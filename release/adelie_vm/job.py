@@ -36,11 +36,14 @@ def loader_line(setting: str) -> str:
 class Job:
     command: Sequence[str]
     settings: Sequence[str]
+    # Two serial lines lose the order of the streams, which matters when both
+    # lead to one place.
+    merge_streams: bool
 
     def files(self) -> dict[str, str]:
         return {
             "tunables": "".join(map(loader_line, self.settings)),
-            "command": f"set -- {shlex.join(self.command)}\n",
+            "command": f"merge_streams={self.merge_streams:d}\nset -- {shlex.join(self.command)}\n",
             "status": "",
         }
 

@@ -30,6 +30,13 @@ def test_streams_and_status_are_the_commands(host: Host, backend: str, status: i
     assert host.image.stat().st_mtime_ns == before
 
 
+def test_guest_merges_streams_that_lead_to_one_place(host: Host) -> None:
+    command: list[str | Path] = [sys.executable, PROGRAM, *host.arguments(), "--", "true"]
+    for stderr, expected in ((subprocess.STDOUT, "1"), (subprocess.PIPE, "0")):
+        subprocess.run(command, stdout=subprocess.PIPE, stderr=stderr, check=True)
+        assert f"merge_streams={expected}\n" in (host.directory / "command").read_text()
+
+
 def test_arguments_stay_text(host: Host) -> None:
     words = ["a b", "", "it's", '"', "$(echo x)", "`echo x`", "; echo x", "*", "\\", "a\nb"]
     words += ["--", "--cpus", "é", os.fsdecode(b"\xff")]
