@@ -138,6 +138,8 @@ naive_step(struct solution *s, const struct cfi_fact *fact)
 	for (int t = 0; t < nodes; t++) {
 		int part = parts[t][fact->cf_key];
 
+		if (fact->cf_key == 0 && CFI_CLASS_OF(ids[t]) == CFI_CLASS_CODE)
+			continue;
 		if (fact->cf_kind == CFI_FACT_LOAD && s->holds[src][t])
 			grew |= naive_copy(s, dst, part, fact->cf_pass);
 		if (fact->cf_kind == CFI_FACT_STORE && s->holds[dst][t])
