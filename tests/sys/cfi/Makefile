@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: BSD-2-Clause
+#
+# The tests load the modules under modules/, which belong to one kernel and so
+# are built and installed with it; see cfi(4).
+
+TESTSDIR=	${TESTSBASE}/sys/cfi
+
+ATF_TESTS_C=	cfi_test
+TEST_METADATA+=	is_exclusive="true" required_user="root"
+
+WARNS?=		6
+
+.include <bsd.test.mk>

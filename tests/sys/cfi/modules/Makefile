@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: BSD-2-Clause
+
+SUBDIR=	cfi_test cfi_test_foreign cfi_test_peer cfi_test_stranger
+
+.include <bsd.subdir.mk>

@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: BSD-2-Clause
+
+KMOD=		cfi_test
+SRCS=		calls.c mappings.c
+CFLAGS+=	-I${.CURDIR:H:H:H:H:H}/sys
+
+# The tests find the stray targets with kldsym(2).
+EXPORT_SYMS=	YES
+
+.include <bsd.kmod.mk>
