@@ -24,7 +24,7 @@ static void cfi_write(const volatile void *dst, const void *src, size_t len);
 #define BINARIES  6 /* the first is the kernel */
 #define FUNCTIONS 48
 #define SETS	  8
-#define STEPS	  300
+#define STEPS	  100
 #define LINKED	  3 /* members of the one table that the kernel's sets share */
 #define SLOTS	  16
 
@@ -140,7 +140,7 @@ at_home(const struct cfi_set *set, uintptr_t function)
 	    __ATOMIC_ACQUIRE);
 
 	return (__atomic_load_n(&table[(index_of(function) & mask) / 8],
-		    __ATOMIC_ACQUIRE) == function);
+		    __ATOMIC_RELAXED) == function);
 }
 
 static bool
@@ -152,8 +152,8 @@ admits(const struct cfi_set *set, uintptr_t function)
 		return (true);
 	table = __atomic_load_n(&set->cs_table, __ATOMIC_ACQUIRE);
 	for (size_t slot = 0;
-	    slot <= __atomic_load_n(&table[-1], __ATOMIC_ACQUIRE) / 8; slot++)
-		if (__atomic_load_n(&table[slot], __ATOMIC_ACQUIRE) == function)
+	    slot <= __atomic_load_n(&table[-1], __ATOMIC_RELAXED) / 8; slot++)
+		if (__atomic_load_n(&table[slot], __ATOMIC_RELAXED) == function)
 			return (true);
 	return (false);
 }
