@@ -68,7 +68,7 @@ def add_image_options(parser: Parser) -> None:
 def add_run_options(parser: Parser) -> None:
     add = parser.add_argument
     add("--image", type=Path, required=True, help="the disk; it is not changed")
-    add("--cpus", type=positive, default=2, metavar="N", help="default: %(default)s")
+    add("--cpus", type=positive, metavar="N", help="default: 2, or 1 to count instructions")
     add("--memory", type=positive, default=2048, metavar="MIB", help="default: %(default)s")
     add(
         "--set",
@@ -122,7 +122,8 @@ def dispatch() -> int:
         return 0
     one_place = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
     job = Job(args.command + words[split:], args.set, merge_streams=one_place)
-    hardware = Hardware(args.cpus, args.memory, args.count_instructions, args.firmware)
+    cpus = args.cpus or (1 if args.count_instructions else 2)
+    hardware = Hardware(cpus, args.memory, args.count_instructions, args.firmware)
     return run.run(args.image, job, args.backend, hardware, args.timeout, args.console)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .host import find_program
+from .host import Error, find_program
 from .machine import ECHO_ADDRESS, ECHO_PORT, Hardware, Ports
 
 FIRMWARE = Path("/usr/share/ovmf/OVMF.fd")
@@ -39,6 +39,9 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
             ("-device", f"isa-serial,chardev=uart{index},index={index},irq={irq}"),
         ]
     if hardware.count_instructions:
+        # The CPUs then take turns, and FreeBSD gives up waiting for the second.
+        if hardware.cpus > 1:
+            raise Error("--count-instructions works only with --cpus 1")
         options.append(("-icount", "shift=0,sleep=off"))
     program = find_program("qemu-system-x86_64")
     yield [program, "-nodefaults", "-no-reboot", *(w for o in options for w in o)]

@@ -30,6 +30,8 @@ def test_qemu_has_an_e1000_that_reaches_only_the_echo_service(host: Host) -> Non
 def test_qemu_counts_instructions(host: Host) -> None:
     host.run("--count-instructions", "--", "true")
     assert values(host.calls()[0], "-icount") == ["shift=0,sleep=off"]
+    assert values(host.calls()[0], "-smp") == ["1"]
+    assert_refused(host.run("--count-instructions", "--cpus=2", "--", "true"), "--cpus 1")
 
 
 def test_comma_in_the_disks_path(host: Host, monkeypatch: pytest.MonkeyPatch) -> None:
