@@ -6,13 +6,7 @@
 
 #include "llvm/ADT/StringRef.h"
 
-#include <string>
-#include <vector>
-
 namespace cfi {
-
-/// Extra arguments for the link of a movable module.
-inline std::vector<std::string> movableLinkArguments() { return {}; }
 
 /// Rewrites the output of `ld -r` in place, giving it GOTs and the layout of
 /// rerand_format.h. Fails if anything ties the movable part to an address.

@@ -1,0 +1,56 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * Modules that move: the interface to kldrerand(8) and to the rest of the
+ * kernel.  See rerand(9).
+ */
+
+#ifndef _SECURITY_RERAND_RERAND_H_
+#define _SECURITY_RERAND_RERAND_H_
+
+#include <sys/param.h>
+
+/* Reads as one struct rerand_status for each movable module. */
+#define RERAND_STATUS_SYSCTL  "security.rerand.status"
+/* Takes one struct rerand_control. */
+#define RERAND_CONTROL_SYSCTL "security.rerand.control"
+
+#define RERAND_NAME_SIZE      (NAME_MAX + 1)
+#define RERAND_PERIOD_DEFAULT 20
+#define RERAND_PERIOD_MAX     (24 * 60 * 60 * 1000)
+
+/* This goes to user space, so it must never hold an address. */
+struct rerand_status {
+	char rs_name[RERAND_NAME_SIZE]; /* the file's, without ".ko" */
+	uint32_t rs_enabled;
+	uint32_t rs_period_ms;
+	uint64_t rs_moves;
+	uint64_t rs_skipped;
+	uint64_t rs_retired;
+	uint64_t rs_freed;
+	uint64_t rs_stacks_allocated;
+	uint64_t rs_stacks_freed;
+	uint64_t rs_entropy_bits;
+};
+
+struct rerand_control {
+	char rc_name[RERAND_NAME_SIZE];
+	uint32_t rc_enable;
+	uint32_t rc_period_ms; /* ignored when disabling */
+};
+
+#ifdef _KERNEL
+struct linker_file;
+struct rerand_image;
+
+int rerand_load(struct linker_file *);
+void rerand_unload(struct linker_file *);
+uintptr_t rerand_fixed_address(uintptr_t);
+
+/* For wrappers, which have live arguments or a result in registers. */
+#define __rerand_gate __attribute__((__preserve_most__))
+__rerand_gate u_long rerand_enter(const struct rerand_image *);
+__rerand_gate void rerand_leave(const struct rerand_image *, u_long);
+#endif
+
+#endif /* !_SECURITY_RERAND_RERAND_H_ */

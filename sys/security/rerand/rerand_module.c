@@ -1,0 +1,259 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * Takes charge of a movable module when the linker has relocated it, lets its
+ * wrappers in and out, and lets go of it before the linker frees it.
+ */
+
+#include <sys/param.h>
+#include <sys/systm.h>
+#include <sys/kernel.h>
+#include <sys/linker.h>
+#include <sys/lock.h>
+#include <sys/mutex.h>
+#include <sys/pcpu.h>
+#include <sys/smp.h>
+
+#include <vm/vm.h>
+#include <vm/pmap.h>
+
+#include <security/cfi/cfi.h>
+#include <security/rerand/rerand_internal.h>
+#include <security/rerand/rerand_refs.h>
+
+_Static_assert(RERAND_PAGE_SIZE == PAGE_SIZE, "modules are padded to pages");
+
+/* How long unloading waits for calls that are on their way out. */
+#define DRAIN_MS 1000
+
+MALLOC_DEFINE(M_RERAND, "rerand", "movable modules");
+
+struct sx rerand_lock;
+SX_SYSINIT(rerand, &rerand_lock, "rerand");
+struct rerand_module_list rerand_modules = TAILQ_HEAD_INITIALIZER(
+    rerand_modules);
+
+/* Also held to change the list, so that it can be read without sleeping. */
+static struct mtx list_lock;
+MTX_SYSINIT(rerand_list, &list_lock, "rerand list", MTX_SPIN | MTX_NOWITNESS);
+
+__rerand_gate u_long
+rerand_enter(const struct rerand_image *image)
+{
+	return (rerand_refs_enter(image->ri_refs, curcpu));
+}
+
+__rerand_gate void
+rerand_leave(const struct rerand_image *image, u_long slot)
+{
+	/* The slot has been on the stack, within reach of the module's bugs. */
+	rerand_refs_leave(image->ri_refs, curcpu, slot % RERAND_SLOTS);
+}
+
+static bool
+is_whole_pages(const struct linker_file *lf, vm_offset_t start, vm_size_t size)
+{
+	vm_offset_t offset;
+
+	offset = start - (vm_offset_t)lf->address;
+	return (((start | size) & PAGE_MASK) == 0 && size != 0 &&
+	    offset <= lf->size && size <= lf->size - offset);
+}
+
+/* Returns the size of the movable part, or 0 if it is not laid out as built. */
+static vm_size_t
+movable_size(const struct linker_file *lf, const struct rerand_image *image)
+{
+	const struct rerand_extent *parts;
+	vm_size_t size;
+	int i;
+
+	parts = image->ri_parts;
+	size = 0;
+	for (i = 0; i < RERAND_PARTS; i++) {
+		if (parts[i].re_start != parts[0].re_start + size ||
+		    !is_whole_pages(lf, parts[i].re_start, parts[i].re_size))
+			return (0);
+		size += parts[i].re_size;
+	}
+	if (image->ri_nlocal >
+	    parts[RERAND_LOCAL_GOT].re_size / sizeof(uintptr_t))
+		return (0);
+	return (size);
+}
+
+static int
+protect(const struct rerand_module *rm, vm_prot_t prot)
+{
+	int error;
+
+	error = cfi_protect((vm_offset_t)rm->rm_image, PAGE_SIZE, prot);
+	if (error == 0)
+		error = cfi_protect(rm->rm_start, rm->rm_size, prot);
+	return (error);
+}
+
+static struct rerand_module *
+module_create(const struct linker_file *lf, const struct rerand_image *image,
+    vm_size_t size)
+{
+	struct rerand_module *rm;
+	struct rerand_refs *refs;
+	char *suffix;
+	size_t i;
+
+	rm = malloc(sizeof(*rm), M_RERAND, M_WAITOK | M_ZERO);
+	rm->rm_file = lf;
+	rm->rm_image = image;
+	rm->rm_start = image->ri_parts[RERAND_TEXT].re_start;
+	rm->rm_size = size;
+	rm->rm_frames = mallocarray(atop(size), sizeof(*rm->rm_frames),
+	    M_RERAND, M_WAITOK);
+	for (i = 0; i < atop(size); i++)
+		rm->rm_frames[i] = pmap_kextract(rm->rm_start + ptoa(i));
+
+	strlcpy(rm->rm_status.rs_name, lf->filename, RERAND_NAME_SIZE);
+	suffix = strrchr(rm->rm_status.rs_name, '.');
+	if (suffix != NULL && strcmp(suffix, ".ko") == 0)
+		*suffix = '\0';
+	rm->rm_status.rs_period_ms = RERAND_PERIOD_DEFAULT;
+	rm->rm_status.rs_entropy_bits = rerand_space_entropy(size);
+
+	refs = malloc_aligned(rerand_refs_size(mp_maxid + 1), RERAND_REFS_ALIGN,
+	    M_RERAND, M_WAITOK | M_ZERO);
+	refs->rr_ncpus = mp_maxid + 1;
+	cfi_write(&image->ri_refs, &refs, sizeof(refs));
+	return (rm);
+}
+
+static void
+module_destroy(struct rerand_module *rm)
+{
+	sx_xlock(&rerand_lock);
+	rerand_mapping_destroy_all(rm);
+	sx_xunlock(&rerand_lock);
+
+	/* The linker is about to free these pages, whatever happens here. */
+	if (protect(rm, VM_PROT_RW) != 0)
+		panic("rerand: %s: cannot restore the direct map",
+		    rm->rm_status.rs_name);
+	free(rm->rm_image->ri_refs, M_RERAND);
+	free(rm->rm_frames, M_RERAND);
+	free(rm, M_RERAND);
+}
+
+static int
+refuse(const struct linker_file *lf, int error, const char *reason)
+{
+	printf("rerand: %s: %s\n", lf->filename, reason);
+	return (error);
+}
+
+int
+rerand_load(struct linker_file *lf)
+{
+	const struct rerand_image *image;
+	struct rerand_module *rm;
+	vm_size_t size;
+	int error;
+
+	if (linker_file_lookup_set(lf, RERAND_IMAGE_SET, &image, NULL, NULL) !=
+	    0)
+		return (0);
+	if (!is_whole_pages(lf, (vm_offset_t)image, PAGE_SIZE) ||
+	    image->ri_version != RERAND_FORMAT_VERSION)
+		return (refuse(lf, ENOEXEC,
+		    "built by another version of cfi-tables; rebuild it"));
+	size = movable_size(lf, image);
+	if (size == 0)
+		return (refuse(lf, ENOEXEC,
+		    "its sections were rearranged after linking; rebuild it"));
+
+	rm = module_create(lf, image, size);
+	error = protect(rm, VM_PROT_READ);
+	sx_xlock(&rerand_lock);
+	if (error == 0)
+		error = rerand_mapping_create(rm, 0, M_WAITOK);
+	if (error == 0) {
+		mtx_lock_spin(&list_lock);
+		TAILQ_INSERT_TAIL(&rerand_modules, rm, rm_link);
+		mtx_unlock_spin(&list_lock);
+		if (rm->rm_guessable)
+			rerand_mover_wake();
+	}
+	sx_xunlock(&rerand_lock);
+	if (error != 0) {
+		module_destroy(rm);
+		return (refuse(lf, error, "no memory to map its movable part"));
+	}
+	return (0);
+}
+
+static bool
+is_idle(const struct rerand_module *rm)
+{
+	u_int slot;
+
+	for (slot = 0; slot < RERAND_SLOTS; slot++) {
+		if (!rerand_refs_idle(rm->rm_image->ri_refs, slot))
+			return (false);
+	}
+	return (true);
+}
+
+void
+rerand_unload(struct linker_file *lf)
+{
+	struct rerand_module *rm;
+	int waited;
+
+	sx_xlock(&rerand_lock);
+	TAILQ_FOREACH (rm, &rerand_modules, rm_link) {
+		if (rm->rm_file == lf) {
+			mtx_lock_spin(&list_lock);
+			TAILQ_REMOVE(&rerand_modules, rm, rm_link);
+			mtx_unlock_spin(&list_lock);
+			break;
+		}
+	}
+	sx_xunlock(&rerand_lock);
+	if (rm == NULL)
+		return;
+
+	/*
+	 * The module has agreed that nothing runs in it any more, but a call
+	 * that has just told it so may still be returning.  The wait is bounded
+	 * because a call that ended in kthread_exit(9) never returns.
+	 */
+	for (waited = 0; waited < DRAIN_MS && !is_idle(rm); waited++)
+		pause_sbt("rerand", SBT_1MS, 0, 0);
+	module_destroy(rm);
+}
+
+/*
+ * Translates an address in any mapping of a module to the linker's address for
+ * the same byte, which has a symbol and is no secret.  Others are unchanged.
+ */
+uintptr_t
+rerand_fixed_address(uintptr_t address)
+{
+	const struct rerand_module *rm;
+	uintptr_t fixed;
+	u_int slot;
+
+	/* Until the first module is loaded, the lock may not be ready. */
+	if (TAILQ_EMPTY(&rerand_modules))
+		return (address);
+	mtx_lock_spin(&list_lock);
+	TAILQ_FOREACH (rm, &rerand_modules, rm_link) {
+		for (slot = 0; slot < RERAND_SLOTS; slot++) {
+			fixed = address - rm->rm_image->ri_displacement[slot];
+			if (fixed - rm->rm_start < rm->rm_size) {
+				mtx_unlock_spin(&list_lock);
+				return (fixed);
+			}
+		}
+	}
+	mtx_unlock_spin(&list_lock);
+	return (address);
+}

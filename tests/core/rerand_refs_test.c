@@ -1,0 +1,211 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * No call may be inside a mapping that the mover tears down.  A mapping here is
+ * heap memory that callers read without atomics, so an early teardown shows as
+ * a use after free, a data race or a wrong value.  The two interleavings that
+ * the protocol exists for are also forced, step by step.
+ */
+
+#include <err.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void race(void);
+#define RERAND_REFS_RACE() race()
+
+#include <security/rerand/rerand_refs.h>
+
+#define CPUS	4
+#define CALLERS 4
+#define MOVES	20000
+#define CALLS	20000
+
+#define REQUIRE(condition) \
+	((condition) ? (void)0 : errx(1, "line %d: %s", __LINE__, #condition))
+
+static struct rerand_refs *refs;
+static unsigned *mappings[RERAND_SLOTS];
+static unsigned moves, freed;
+static atomic_uint calls;
+static atomic_bool stop;
+
+/* Runs once, at the next point where the protocol can be overtaken. */
+static _Thread_local void (*intruder)(void);
+static _Thread_local unsigned seed;
+
+static void
+race(void)
+{
+	void (*run)(void) = intruder;
+
+	intruder = NULL;
+	if (run != NULL)
+		run();
+	else if (seed != 0 && rand_r(&seed) % 64 == 0)
+		sched_yield();
+}
+
+static void
+map(unsigned slot)
+{
+	REQUIRE((mappings[slot] = malloc(sizeof(unsigned))) != NULL);
+	*mappings[slot] = slot;
+	rerand_refs_switch(refs, slot);
+}
+
+static void
+reap(void)
+{
+	for (unsigned slot = 0; slot < RERAND_SLOTS; slot++) {
+		if (mappings[slot] == NULL ||
+		    slot == rerand_refs_current(refs) ||
+		    !rerand_refs_idle(refs, slot))
+			continue;
+		*mappings[slot] = RERAND_SLOTS;
+		free(mappings[slot]);
+		mappings[slot] = NULL;
+		freed++;
+	}
+}
+
+/* Takes the lowest free slot, as the kernel does, so slots are soon reused. */
+static void
+move(void)
+{
+	for (unsigned slot = 0; slot < RERAND_SLOTS; slot++) {
+		if (mappings[slot] == NULL) {
+			map(slot);
+			moves++;
+			break;
+		}
+	}
+	reap();
+}
+
+static void
+move_twice(void)
+{
+	move();
+	move();
+}
+
+static void
+use(unsigned slot)
+{
+	REQUIRE(mappings[slot] != NULL && *mappings[slot] == slot);
+}
+
+static void
+overtaken_caller_enters_a_live_mapping(void (*mover)(void))
+{
+	unsigned slot;
+
+	intruder = mover;
+	slot = rerand_refs_enter(refs, 0);
+	REQUIRE(slot == rerand_refs_current(refs));
+	use(slot);
+	rerand_refs_leave(refs, 1, slot);
+}
+
+static unsigned held;
+
+static void
+pass_through_held_slot(void)
+{
+	refs->rr_counts[0][held].rn_entered++;
+	rerand_refs_leave(refs, CPUS - 1, held);
+}
+
+static void
+caller_that_backs_out_hides_no_other(void)
+{
+	held = rerand_refs_enter(refs, 1);
+	move();
+	intruder = pass_through_held_slot;
+	REQUIRE(!rerand_refs_idle(refs, held));
+	rerand_refs_leave(refs, 2, held);
+	REQUIRE(rerand_refs_idle(refs, held));
+}
+
+static void
+sleeper_pins_only_its_own_mapping(void)
+{
+	unsigned slot = rerand_refs_enter(refs, 0);
+
+	for (int i = 0; i < 4 * RERAND_SLOTS; i++) {
+		move();
+		REQUIRE(moves - freed == 1);
+	}
+	use(slot);
+	rerand_refs_leave(refs, 3, slot);
+	reap();
+	REQUIRE(moves == freed);
+}
+
+/* May nest, sleep, and leave on another CPU. */
+static void
+call(void)
+{
+	unsigned slot = rerand_refs_enter(refs, rand_r(&seed) % CPUS);
+
+	use(slot);
+	if (rand_r(&seed) % 4 == 0)
+		call();
+	race();
+	use(slot);
+	rerand_refs_leave(refs, rand_r(&seed) % CPUS, slot);
+}
+
+static void *
+caller(void *number)
+{
+	seed = (uintptr_t)number + 1;
+	while (!stop) {
+		call();
+		atomic_fetch_add_explicit(&calls, 1, memory_order_relaxed);
+	}
+	return (NULL);
+}
+
+static void
+callers_race_the_mover(void)
+{
+	pthread_t threads[CALLERS];
+
+	for (uintptr_t i = 0; i < CALLERS; i++)
+		REQUIRE(
+		    pthread_create(&threads[i], NULL, caller, (void *)i) == 0);
+	seed = CALLERS + 1;
+	while (moves < MOVES ||
+	    atomic_load_explicit(&calls, memory_order_relaxed) < CALLS)
+		move();
+	stop = true;
+	for (int i = 0; i < CALLERS; i++)
+		REQUIRE(pthread_join(threads[i], NULL) == 0);
+	reap();
+	REQUIRE(moves == freed);
+}
+
+int
+main(void)
+{
+	refs = aligned_alloc(RERAND_REFS_ALIGN, rerand_refs_size(CPUS));
+	REQUIRE(refs != NULL);
+	memset(refs, 0, rerand_refs_size(CPUS));
+	refs->rr_ncpus = CPUS;
+	map(0);
+
+	overtaken_caller_enters_a_live_mapping(move);
+	overtaken_caller_enters_a_live_mapping(move_twice);
+	caller_that_backs_out_hides_no_other();
+	sleeper_pins_only_its_own_mapping();
+	callers_race_the_mover();
+
+	free(mappings[rerand_refs_current(refs)]);
+	free(refs);
+	return (0);
+}
