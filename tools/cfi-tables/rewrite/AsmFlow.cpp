@@ -318,7 +318,7 @@ void Tracer::visitWord(const AsmStatement &S) {
     if (Label)
       Holders.append({Symbols.variable(Label),
                       F.part(Symbols.variable(Label), AssemblyData)});
-  Holders.push_back(sectionNode(F, S.Section->getName()));
+  Holders.push_back(F.section(S.Section->getName()));
   for (Node Holder : Holders)
     Symbols.addAddress(Holder, &Ref->getSymbol());
 }

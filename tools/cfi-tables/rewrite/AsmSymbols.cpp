@@ -28,13 +28,6 @@ bool isWeak(const MCSymbol *Symbol) {
   return cast<MCSymbolELF>(Symbol)->getBinding() == ELF::STB_WEAK;
 }
 
-Node sectionNode(Facts &F, StringRef Name) {
-  bool Runs = Name.starts_with(".init_array") || Name.starts_with(".ctors") ||
-              Name.starts_with(".fini_array") || Name.starts_with(".dtors");
-  return Runs ? F.named("<constructors>")
-              : F.named("<section " + Name + ">", CFI_CLASS_SLOT);
-}
-
 bool isLoaded(const MCSection *Section) {
   return cast<MCSectionELF>(Section)->getFlags() & ELF::SHF_ALLOC;
 }
@@ -105,8 +98,6 @@ AsmSymbols::AsmSymbols(const AsmListing &Listing, Facts &F)
     if (isForeign(Symbol)) {
       if (isTaken(Symbol))
         Flags |= Function::Tentative;
-      if (Called.contains(Symbol) || JumpedTo.contains(Symbol))
-        Flags |= Function::Called;
     } else if (isCode(Symbol) && (isTaken(Symbol) || !isLocal(Symbol))) {
       Flags = Function::Defined;
       if (isTaken(Symbol))
@@ -115,9 +106,9 @@ AsmSymbols::AsmSymbols(const AsmListing &Listing, Facts &F)
         Flags |= Function::Local;
         LocalTargets.push_back(Symbol);
       }
-    }
-    if (Flags == 0)
+    } else {
       continue;
+    }
     if (isWeak(Symbol))
       Flags |= Function::Weak;
     F.Functions.push_back({function(Symbol), F.intern(name(Symbol)), 0, Flags});
@@ -205,7 +196,7 @@ void AsmSymbols::addAddress(Node Dst, const MCSymbol *Symbol) const {
     F.token(Dst, variable(Symbol));
   StringRef Name = Symbol->getName();
   if (Name.consume_front("__start_") || Name.consume_front("__stop_"))
-    F.token(Dst, sectionNode(F, Name));
+    F.token(Dst, F.section(Name));
 }
 
 } // namespace cfi

@@ -68,9 +68,6 @@ const llvm::MCSymbol *resolveAlias(const llvm::MCSymbol *Symbol);
 
 bool isWeak(const llvm::MCSymbol *Symbol);
 
-/// The node for the words in a section, which code reaches by its bounds.
-Node sectionNode(Facts &F, llvm::StringRef Name);
-
 /// Whether a running program can read \p Section.
 bool isLoaded(const llvm::MCSection *Section);
 

@@ -72,7 +72,7 @@ private:
   bool isUnguarded(const AsmStatement &S) const;
   void guard(const AsmStatement &S, Node Callee);
   void replace(const AsmStatement &S, std::string Text);
-  std::string indexAliases();
+  std::string targetSymbols();
 
   StringRef Source;
   const Rules &R;
@@ -81,6 +81,7 @@ private:
   AsmSymbols Symbols;
   /// For each spelling that changes, the text of each of its expansions.
   std::map<unsigned, std::vector<std::string>> Replacements;
+  DenseSet<const MCSymbol *> JumpTargets; ///< Labels inside a function.
 };
 
 void Rewriter::refuse(const AsmStatement &S, const Twine &Problem) const {
@@ -116,10 +117,12 @@ void Rewriter::guard(const AsmStatement &S, Node Callee) {
   StringRef Thunk = F.site(Callee, 0, S.Owner ? S.Owner->getName() : "");
 
   if (!Listing.describe(S.Inst).isCall()) {
-    for (const MCSymbol *Label : Symbols.takenLabelsAround(S))
+    for (const MCSymbol *Label : Symbols.takenLabelsAround(S)) {
       if (needsScratch(Listing, Listing.from(Label)))
         refuse(S, "the guard of this jump overwrites %r10 and %r11, which the "
                   "code it may reach reads; use other registers");
+      JumpTargets.insert(Label);
+    }
     return replace(S, formatv("movq {0}, %r10; jmp {1}", Operand, Thunk));
   }
   if (!needsScratch(Listing, Listing.after(S)))
@@ -131,7 +134,7 @@ void Rewriter::guard(const AsmStatement &S, Node Callee) {
                      Operand, Thunk));
 }
 
-std::string Rewriter::indexAliases() {
+std::string Rewriter::targetSymbols() {
   std::string Text;
   for (const MCSymbol *Target : Symbols.LocalTargets) {
     std::string Name = Symbols.name(Target);
@@ -146,6 +149,10 @@ std::string Rewriter::indexAliases() {
         formatv(".globl {0}; .hidden {0}; .set {0}, \"{1}\" - {2}; "
                 ".size {0}, 0\n",
                 indexAlias(Symbols.function(Target)), Name, -CFI_INDEX_OFFSET);
+    // verify accepts only a function's entry in a table.
+    if (JumpTargets.contains(Target))
+      Text += formatv(".set {0}, \"{1}\"; .type {0}, @function\n",
+                      "__cfi_label." + utostr(Label.Position), Name);
   }
   return Text;
 }
@@ -166,7 +173,7 @@ std::string chooseByExpansion(unsigned Spelling, ArrayRef<std::string> Texts) {
 std::string Rewriter::run() {
   addAssemblyFlows(Listing, Symbols, F,
                    [&](const AsmStatement &S, Node N) { guard(S, N); });
-  std::string Aliases = indexAliases();
+  std::string Appendix = targetSymbols();
   F.prune();
 
   std::string Out;
@@ -177,7 +184,7 @@ std::string Rewriter::run() {
     Out += chooseByExpansion(Spelling, Texts);
     Done = Old.end();
   }
-  return Out.append(Done, Source.end()) + "\n" + Aliases + F.assembly();
+  return Out.append(Done, Source.end()) + "\n" + Appendix + F.assembly();
 }
 
 } // namespace
