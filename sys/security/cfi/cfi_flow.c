@@ -234,9 +234,8 @@ apply(struct cfi_flow *flow, struct edge edge, tokens_t tokens)
 	for (uint32_t i = 0; i < tokens.count; i++) {
 		const struct word *word = &tokens.at[i];
 
-		/* A function's bytes are not memory that holds pointers. */
 		if (edge.to.ce_key == 0 &&
-		    word->position >> CLASS_SHIFT == CFI_CLASS_CODE)
+		    !CFI_CLASS_IS_WORD(word->position >> CLASS_SHIFT))
 			continue;
 		for (uint64_t bits = word->bits; bits != 0; bits &= bits - 1) {
 			uint32_t part = get_node(flow,

@@ -74,6 +74,10 @@ enum cfi_class {
 	CFI_CLASS_OBJECT, /* the address of a struct with function pointers */
 };
 
+/* Only the address of a word has a part 0. */
+#define CFI_CLASS_IS_WORD(class) \
+	((class) == CFI_CLASS_CELL || (class) == CFI_CLASS_SLOT)
+
 struct cfi_fact {
 	uint64_t cf_dst;
 	uint64_t cf_src;

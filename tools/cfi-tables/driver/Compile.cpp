@@ -189,7 +189,7 @@ int ccCommand(Arguments Args) {
   Command.insert(Command.end(),
                  {"--start-no-unused-arguments",
                   "-fpass-plugin=" + libraryFile("cfi-plugin.so"), "-Xclang",
-                  "-fsanitize=kcfi", "-Xclang", "-debug-info-kind=constructor"});
+                  "-fsanitize=kcfi", "-Xclang", O.Kind == CFI_IMAGE_PROGRAM ? "-debug-info-kind=unused-types" : "-debug-info-kind=constructor"});
   if (!Clang.DebugInfo)
     O.Ours.emplace_back("--drop-debug-info");
   if (Links)

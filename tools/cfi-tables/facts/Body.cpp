@@ -28,11 +28,13 @@ std::optional<uint32_t> bundledNumber(const CallBase &Call) {
 
 namespace {
 
+constexpr unsigned MaxDepth = 3;
+
 class Body : public InstVisitor<Body, Word> {
 public:
-  Body(Unit &U, llvm::Function &F)
+  Body(Unit &U, llvm::Function &F, unsigned Depth = 0)
       : U(U), Out(U.Out), Mem(U.Mem), F(F), Self(U.function(F).Id),
-        Dominators(F) {}
+        Depth(Depth), Dominators(F) {}
   void run();
 
   Word visitInstruction(Instruction &I);
@@ -56,17 +58,18 @@ public:
   Word visitCallBase(CallBase &Call);
 
 private:
+  void visitBlocks();
   Word get(const Value *V);
   Word element(const Value *Aggregate, unsigned Index);
   uint64_t sizeOf(Type *T) { return U.Sizes.getTypeStoreSize(T); }
   bool assignedOnce(const AllocaInst &Variable);
   Word loadKeyed(const Unit::Split &S);
   Word exchange(const Value *Pointer, const Value *New);
-  void copy(const Value *To, const Value *From, const Value *Size);
   Word intrinsic(IntrinsicInst &Call);
   Word inlineAssembly(CallBase &Call);
   Word modelled(CallBase &Call, const Rules::Model &Model);
   Word direct(CallBase &Call, const GlobalValue &Callee);
+  Word wrapped(CallBase &Call, llvm::Function &Callee);
   Word indirect(CallBase &Call);
   void results(CallBase &Call, function_ref<Node(uint32_t)> NodeFor);
 
@@ -75,6 +78,9 @@ private:
   Memory &Mem;
   llvm::Function &F;
   Node Self;
+  /// How many calls of wrappers lead here; if any, what this one returns.
+  unsigned Depth;
+  Word Returns;
   DominatorTree Dominators;
   DenseMap<const Value *, Word> Words;
   /// The second register of a call's result.
@@ -83,6 +89,11 @@ private:
   DenseMap<const Value *, Word> Constants;
   SmallVector<std::pair<CallBase *, uint32_t>> Sites;
 };
+
+uint64_t lengthOf(const Value *Length) {
+  auto *Bytes = dyn_cast<ConstantInt>(Length);
+  return Bytes ? Bytes->getLimitedValue(Cells::ToEnd) : Cells::ToEnd;
+}
 
 uint32_t argumentKey(const CallBase &Call, unsigned Index) {
   return Index < Call.getFunctionType()->getNumParams() ? Argument + Index
@@ -135,13 +146,15 @@ bool Body::assignedOnce(const AllocaInst &Variable) {
 }
 
 Word Body::visitAllocaInst(AllocaInst &I) {
-  auto Declared = findDVRDeclares(&I);
-  const DILocalVariable *Variable =
-      Declared.empty() ? nullptr : Declared[0]->getVariable();
+  const DILocalVariable *Variable = nullptr;
+  for (const DbgVariableRecord *Record : findDVRDeclares(&I))
+    Variable = Record->getVariable();
+  for (const DbgVariableRecord *Record : at::getDVRAssignmentMarkers(&I))
+    Variable = Record->getVariable();
   const CType *T = Variable ? U.CTypes.get(Variable->getType())
                             : U.CTypes.get(I.getAllocatedType());
   if (!Variable && I.isArrayAllocation())
-    return {nullptr, {}, {}, /*Fresh=*/true};
+    return {nullptr, {}, {}, {}, /*Fresh=*/true};
   if (I.getAllocatedType()->isIntOrPtrTy() && !I.isArrayAllocation() &&
       assignedOnce(I))
     Constants[&I] = {Variable ? T : nullptr, {}, {}};
@@ -173,6 +186,8 @@ Word Body::visitLoadInst(LoadInst &I) {
   Word Pointer = get(I.getPointerOperand());
   if (const Unit::Split *S = U.splitAt(Pointer))
     return loadKeyed(*S);
+  if (I.getType()->isPointerTy())
+    return Mem.loadPointer(Pointer);
   return Mem.load(Pointer, sizeOf(I.getType()));
 }
 
@@ -182,9 +197,9 @@ Word Body::visitStoreInst(StoreInst &I) {
     return {};
   Word Pointer = get(I.getPointerOperand());
   if (auto *Parameter = dyn_cast<llvm::Argument>(Stored);
-      Parameter && Pointer.At && Pointer.At->Root->Is == CType::Code)
+      !Depth && Parameter && Pointer.At && Pointer.At->Root->Is == CType::Code)
     Out.copy(Out.part(Self, Argument + Parameter->getArgNo()),
-             Out.part(Self, Exported));
+             Out.part(Self, Exported), PassCode);
 
   if (auto It = Constants.find(I.getPointerOperand()); It != Constants.end()) {
     const CType *Declared = It->second.Type;
@@ -247,7 +262,9 @@ Word Body::visitReturnInst(ReturnInst &I) {
   const Value *Returned = I.getReturnValue();
   if (!Returned || !holdsPointer(Returned->getType()))
     return {};
-  if (!Returned->getType()->isStructTy())
+  if (Depth)
+    Returns = Mem.merge(std::move(Returns), get(Returned));
+  else if (!Returned->getType()->isStructTy())
     Mem.assign(Out.part(Self, Result), get(Returned));
   else
     for (unsigned Index : {0, 1})
@@ -256,19 +273,14 @@ Word Body::visitReturnInst(ReturnInst &I) {
   return {};
 }
 
-void Body::copy(const Value *To, const Value *From, const Value *Size) {
-  if (auto *Initializer = dyn_cast<GlobalVariable>(From);
-      Initializer && Initializer->getName().starts_with("__const."))
-    return U.initialize(get(To), Initializer->getInitializer());
-  auto *Bytes = dyn_cast<ConstantInt>(Size);
-  Mem.copy(get(To), get(From),
-           Bytes ? Bytes->getLimitedValue(Cells::ToEnd) : Cells::ToEnd);
-}
-
 Word Body::intrinsic(IntrinsicInst &Call) {
   if (auto *Transfer = dyn_cast<AnyMemTransferInst>(&Call)) {
-    copy(Transfer->getRawDest(), Transfer->getRawSource(),
-         Transfer->getLength());
+    auto *From = dyn_cast<GlobalVariable>(Transfer->getRawSource());
+    if (From && From->getName().starts_with("__const."))
+      U.initialize(get(Transfer->getRawDest()), From->getInitializer());
+    else
+      Mem.copy(get(Transfer->getRawDest()), get(Transfer->getRawSource()),
+               lengthOf(Transfer->getLength()));
   } else if (isa<VAStartInst>(Call)) {
     Mem.store(get(Call.getArgOperand(0)), WordSize,
               {nullptr, {}, {{Out.part(Self, Varargs), 0}}});
@@ -310,32 +322,15 @@ Word Body::modelled(CallBase &Call, const Rules::Model &Model) {
   auto Operand = [&](unsigned N) {
     return Call.getArgOperand(Model.Arguments[N]);
   };
-  switch (Model.Kind) {
-  case Rules::Model::Inert:
-    return {};
-  case Rules::Model::Allocator:
-    return {nullptr, {}, {}, /*Fresh=*/true};
-  case Rules::Model::Reallocator: {
-    Word Old = get(Operand(0));
-    Old.Fresh = true;
-    return Old;
-  }
-  case Rules::Model::Copy:
-    copy(Operand(0), Operand(1), Operand(2));
-    return Call.getType()->isPointerTy() ? get(Operand(0)) : Word();
-  case Rules::Model::Return:
-    return get(Operand(0));
-  case Rules::Model::Lookup:
-    break;
-  }
-  Word Found = Word::of(Out.named("<looked up>"));
+  Word Found = U.applyModel(
+      Model, [&](unsigned N) { return get(Operand(N)); },
+      Model.Kind == Rules::Model::Copy ? lengthOf(Operand(2)) : 0);
   StringRef Name;
-  if (getConstantStringInfo(Operand(0), Name)) {
+  if (Model.Kind == Rules::Model::Lookup &&
+      getConstantStringInfo(Operand(0), Name)) {
     Node Id = Out.function(Name, /*Local=*/false);
     Out.Functions.push_back({Id, Out.intern(Name), 0, Function::Tentative});
     Found.Sources.push_back({Id, 0});
-  } else {
-    Found.Sources.push_back({Out.named("<exported>"), PassAll});
   }
   return Found;
 }
@@ -343,7 +338,8 @@ Word Body::modelled(CallBase &Call, const Rules::Model &Model) {
 void Body::results(CallBase &Call, function_ref<Node(uint32_t)> NodeFor) {
   if (!holdsPointer(Call.getType()))
     return;
-  Words[&Call] = Word::of(NodeFor(Result));
+  Word &W = Words[&Call] = Word::of(NodeFor(Result));
+  W.Returned = Call.getType()->isPointerTy();
   if (Call.getType()->isStructTy())
     Seconds[&Call] = Word::of(NodeFor(Result + 1));
 }
@@ -356,9 +352,13 @@ Word Body::direct(CallBase &Call, const GlobalValue &Callee) {
              [&](unsigned N) { return N < Call.arg_size(); }))
     return modelled(Call, It->second);
 
+  if (llvm::Function *Small = Call.getCalledFunction();
+      Small && Depth < MaxDepth && U.isWrapper(*Small))
+    return wrapped(Call, *Small);
+
   Function &Record = U.function(Callee);
-  Record.Flags |= Function::Called |
-                  (Call.getType()->isPointerTy() ? Function::GivesPointer : 0U);
+  if (Call.getType()->isPointerTy())
+    Record.Flags |= Function::GivesPointer;
   Node Id = Record.Id;
   auto Registry = U.R.Registries.find(Name);
   for (auto [Index, Operand] : enumerate(Call.args())) {
@@ -380,10 +380,28 @@ Word Body::direct(CallBase &Call, const GlobalValue &Callee) {
   return Words.lookup(&Call);
 }
 
+/// Otherwise every user of, say, one atomic operation would share its nodes.
+Word Body::wrapped(CallBase &Call, llvm::Function &Callee) {
+  Body Copy(U, Callee, Depth + 1);
+  for (auto [Parameter, Operand] : zip(Callee.args(), Call.args()))
+    Copy.Words[&Parameter] = get(Operand);
+  Location At = Out.Here;
+  Copy.visitBlocks();
+  Out.Here = At;
+  return std::move(Copy.Returns);
+}
+
 Word Body::indirect(CallBase &Call) {
   Word Pointer =
       Mem.convert(get(Call.getCalledOperand()), U.CTypes.word(CType::Code));
-  Node Callee = Mem.nodeOf(Pointer, symbolOf(F) + ":<callee>");
+  // A rule may add to these calls alone, so they get a node of their own.
+  std::string Stated = ("calls(" + symbolOf(F) + ")").str();
+  bool Ruled = Call.arg_empty() && any_of(U.R.Flows, [&](auto &Rule) {
+                 return Rule.To == Stated;
+               });
+  Node Callee = Ruled ? Out.named(Stated)
+                      : Mem.nodeOf(Pointer, symbolOf(F) + ":<callee>");
+  Mem.assign(Callee, Pointer);
   for (const auto &[Name, Rule] : U.R.Registries)
     if (std::string Field = Out.nameOf(Callee).str();
         StringRef(Field).starts_with(Rule.Prefix) &&
@@ -411,17 +429,7 @@ Word Body::visitCallBase(CallBase &Call) {
   return Callee ? direct(Call, *Callee) : indirect(Call);
 }
 
-void Body::run() {
-  if (const DISubprogram *Described = F.getSubprogram())
-    Out.Here = {Out.intern(Described->getFilename()), Described->getLine()};
-  for (llvm::Argument &Parameter : F.args()) {
-    if (Type *InMemory = Parameter.getPointeeInMemoryValueType())
-      Words[&Parameter] = Word::at(U.Layout.anyObject(U.CTypes.get(InMemory)));
-    else if (holdsPointer(Parameter.getType()))
-      Words[&Parameter] =
-          Word::of(Out.part(Self, Argument + Parameter.getArgNo()));
-  }
-
+void Body::visitBlocks() {
   DenseSet<const BasicBlock *> Reached;
   auto Visit = [&](BasicBlock &Block) {
     if (!Reached.insert(&Block).second)
@@ -437,6 +445,23 @@ void Body::run() {
     Visit(*Block);
   for (BasicBlock &Block : F) // Dead code's calls need guards all the same.
     Visit(Block);
+}
+
+void Body::run() {
+  if (const DISubprogram *Described = F.getSubprogram())
+    Out.Here = {Out.intern(Described->getFilename()), Described->getLine()};
+  if (F.hasLocalLinkage() && !F.hasAddressTaken())
+    for (uint32_t Key = Result; Key < Argument + F.arg_size(); ++Key)
+      Out.hide(cfi_flow_part(Self, Key));
+  for (llvm::Argument &Parameter : F.args()) {
+    if (Type *InMemory = Parameter.getPointeeInMemoryValueType())
+      Words[&Parameter] = Word::at(U.Layout.anyObject(U.CTypes.get(InMemory)));
+    else if (holdsPointer(Parameter.getType()))
+      Words[&Parameter] =
+          Word::of(Out.part(Self, Argument + Parameter.getArgNo()));
+  }
+
+  visitBlocks();
 
   // The optimiser keeps a "kcfi" bundle with each copy of an indirect call,
   // merges no calls that differ in it, and drops it from a call made direct.

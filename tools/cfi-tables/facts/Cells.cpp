@@ -123,19 +123,44 @@ void Cells::joinMembers(const CType *Union) {
       if (A.Type != B.Type && A.Type->isRecord() && !A.Type->Anonymous &&
           B.Type->isRecord() && !B.Type->Anonymous)
         copy(anyObject(A.Type), anyObject(B.Type),
-             std::min(A.Type->Size, B.Type->Size), /*CodeOnly=*/true);
+             std::min(A.Type->Size, B.Type->Size), /*Reused=*/TypedWords);
 }
 
-void Cells::copy(const Place &To, const Place &From, uint64_t Size,
-                 bool CodeOnly) {
+/// Whether two places have their words at the same offsets.
+bool Cells::alike(const Place &A, const Place &B, uint64_t Size) {
+  auto Offsets = [&](const Place &At) {
+    std::set<uint64_t> Found;
+    visit(At, Size, [&](const Cell &C) {
+      if (C.Type->Is != CType::Bytes)
+        Found.insert(C.Offset - At.Offset);
+    });
+    return Found;
+  };
+  if (A.Anywhere || B.Anywhere)
+    return false;
+  std::set<uint64_t> OfA = Offsets(A), OfB = Offsets(B);
+  auto [InA, InB] = std::mismatch(OfA.begin(), OfA.end(), OfB.begin(), OfB.end());
+  return InA == OfA.end() || InB == OfB.end();
+}
+
+void Cells::copy(const Place &To, const Place &From, uint64_t Size, bool Reused) {
+  if (To.Root == From.Root && To.Owner == From.Owner &&
+      To.Offset == From.Offset && !To.Anywhere && !From.Anywhere)
+    return;
+  // Unless the layouts agree, the memory is being reused, not reinterpreted;
+  // then only function pointers are taken to meet.
+  bool Alike = !Reused && alike(To, From, Size);
   auto Send = [&](const Cell &Dst, const Cell &Src) {
-    bool Code = Dst.Type->Is == CType::Code || Src.Type->Is == CType::Code;
+    auto Either = [&](CType::Kind Is) {
+      return Dst.Type->Is == Is || Src.Type->Is == Is;
+    };
     // Bytes that hold a struct leave as that struct, whose fields are intact.
-    bool Storage =
-        (Dst.Type->Is == CType::Bytes || Src.Type->Is == CType::Bytes) &&
-        Size > WordSize && (To.Root->isRecord() || From.Root->isRecord());
-    if (Dst.Id && Src.Id && !Storage && (Code || !CodeOnly))
-      Out.copy(Dst.Id, Src.Id, Code ? PassCode : PassAll);
+    if (!Dst.Id || !Src.Id || Either(CType::Bytes))
+      return;
+    if (Alike)
+      Out.copy(Dst.Id, Src.Id, Either(CType::Code) ? PassCode : PassAll);
+    else if (Dst.Type->Is == CType::Code && Src.Type->Is == CType::Code)
+      Out.copy(Dst.Id, Src.Id, PassCode);
   };
   auto Opposite = [&](const Place &Here, const Cell &C, Place There) {
     There.Anywhere |= Here.Anywhere;
@@ -171,7 +196,8 @@ ArrayRef<Cell> Cells::exposed(const CType *T) {
     return It->second;
   std::vector<Cell> Found;
   visit(anyObject(T), T->Size, [&](const Cell &C) {
-    if (C.Type->Is != CType::Code)
+    if (C.Type->Is != CType::Code &&
+        (TypedWords || !C.Id || C.Type->Is == CType::Bytes))
       return;
     bool Nested = false;
     containing(T, C.Offset, [&](const CType *Inner, uint64_t Offset) {

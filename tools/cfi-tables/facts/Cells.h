@@ -38,7 +38,7 @@ public:
   static constexpr uint64_t ToEnd = uint64_t(1) << 40;
   using Visitor = llvm::function_ref<void(const Cell &)>;
 
-  explicit Cells(Facts &Out) : Out(Out) {}
+  Cells(Facts &Out, bool TypedWords) : TypedWords(TypedWords), Out(Out) {}
 
   /// The place for any object of a type.
   Place anyObject(const CType *T);
@@ -55,14 +55,17 @@ public:
 
   /// Sends what the words at \p From hold to those they overlay at \p To.
   void copy(const Place &To, const Place &From, uint64_t Size,
-            bool CodeOnly = false);
+            bool Reused = false);
 
   /// The memory at \p At is used as a \p T.
   void overlay(const Place &At, const CType *T);
 
-  /// The function pointers that a pointer to this struct reaches without going
+  /// The words that a pointer to this struct reaches without going
   /// through another named struct, other than one at its start.
   llvm::ArrayRef<Cell> exposed(const CType *T);
+
+  /// See Rules::TypedWords.
+  const bool TypedWords;
 
 private:
   struct Path;
@@ -70,6 +73,7 @@ private:
                Visitor Visit);
   void containing(const CType *T, uint64_t Offset,
                   llvm::function_ref<void(const CType *, uint64_t)> Visit);
+  bool alike(const Place &A, const Place &B, uint64_t Size);
   void joinMembers(const CType *Union);
 
   Facts &Out;

@@ -34,6 +34,16 @@ static void forward(Unit &U, const GlobalValue &Name, const Word &Targets) {
     U.Out.load(U.Out.part(Id, Key), Callee, Key);
 }
 
+static void modelIndirectCalls(Unit &U, const llvm::Function &F,
+                               const Rules::Model &Model) {
+  Node Id = U.function(F).Id;
+  auto Operand = [&](unsigned N) {
+    return Word::of(U.Out.part(Id, Argument + Model.Arguments[N]));
+  };
+  U.Mem.assign(U.Out.part(Id, Result),
+               U.applyModel(Model, Operand, Cells::ToEnd));
+}
+
 Facts extractFacts(Module &M, const Rules &R) {
   Facts Out(unitName(M));
   Unit U(M, R, Out);
@@ -62,6 +72,11 @@ Facts extractFacts(Module &M, const Rules &R) {
       U.Layout.copy(*Target.At, Named, Cells::ToEnd);
     }
   }
+  // A modelled function may also be called through a pointer.
+  for (const llvm::Function &F : M)
+    if (auto It = R.Models.find(symbolOf(F));
+        It != R.Models.end() && F.hasAddressTaken())
+      modelIndirectCalls(U, F, It->second);
   for (const GlobalIFunc &IFunc : M.ifuncs()) {
     Node Resolver = U.function(*IFunc.getResolverFunction()).Id;
     Out.token(Out.named("<resolvers>"), Resolver);

@@ -63,6 +63,12 @@ std::string partName(uint32_t Key) {
     return "(assembly)";
   case Exported:
     return "(exported)";
+  case Retyped:
+    return "(first)";
+  case Bare:
+    return "(bare)";
+  case Viewer:
+    return " *";
   case Result:
     return "()";
   case Result + 1:
@@ -109,6 +115,13 @@ Node Facts::temporary(const Twine &Name) {
   Temporaries.insert(Id);
   name(Id, Name);
   return Id;
+}
+
+Node Facts::section(StringRef Name) {
+  bool Runs = Name.starts_with(".init_array") || Name.starts_with(".ctors") ||
+              Name.starts_with(".fini_array") || Name.starts_with(".dtors");
+  return Runs ? named("<constructors>")
+              : named("<section " + Name + ">");
 }
 
 Node Facts::part(Node Whole, uint32_t Key) {

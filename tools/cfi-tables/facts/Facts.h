@@ -35,6 +35,9 @@ enum Key : uint32_t {
   Varargs,      ///< A function's variable arguments.
   AssemblyData, ///< The words that assembly put in a variable.
   Exported,     ///< A function's parameters of function type.
+  Retyped,      ///< The address of the function pointer that starts an object.
+  Bare,         ///< The same, if it is not known to be part of a struct.
+  Viewer,       ///< The untyped pointers that are used as one to this struct.
   Result,       ///< A function's result; the next key is its second register.
   Argument = Result + 2, ///< Argument n has key Argument + n.
   Field = 1 << 16,       ///< The word at offset n has key Field + n.
@@ -78,9 +81,9 @@ struct Function {
     Taken = 4,     ///< The finished object takes its address.
     Tentative = 8, ///< Taken, if the symbol turns out to be code.
     IFunc = 16,    ///< Its part Interior holds the implementations.
-    Called = 32,   ///< Called directly, with arguments or a result that flow.
-    Weak = 64,
-    GivesPointer = 128, ///< Called, for a result that is a pointer.
+    Weak = 32,
+    Modelled = 128, ///< A rule says what it does.
+    GivesPointer = 64, ///< Called, for a result that is a pointer.
   };
   Node Id;
   String Symbol;
@@ -116,6 +119,10 @@ public:
   Node variable(llvm::StringRef Symbol, bool Local);
   /// A node that only this unit knows.
   Node temporary(const llvm::Twine &Name);
+  /// The node for a section's words, which code reaches through its bounds.
+  Node section(llvm::StringRef Name);
+  /// Says that no other unit can name a node, so that prune() may drop it.
+  void hide(Node Id) { Temporaries.insert(Id); }
   Node part(Node Whole, uint32_t Key);
   void name(Node Id, const llvm::Twine &Name);
   llvm::StringRef nameOf(Node Id) const { return text(Names.lookup(Id)); }

@@ -10,16 +10,18 @@ using namespace llvm;
 namespace cfi {
 
 /// The classes of token that a value of each type is taken to carry.
-static uint16_t carried(const CType *T) {
+static uint16_t carried(const CType *T, bool TypedWords) {
   switch (T->Is) {
   case CType::Code:
     return PassCode;
   case CType::WordPointer:
     return PassAll & ~PassCode;
-  case CType::Generic:
-    return getenv("GM") ? atoi(getenv("GM")) : PassAll;
+  case CType::Integer:
+    if (TypedWords)
+      return PassCode;
+    [[fallthrough]];
   default:
-    return getenv("IM") ? atoi(getenv("IM")) : PassAll;
+    return PassCode | PassObject | (TypedWords ? 0 : PassCell);
   }
 }
 
@@ -29,30 +31,66 @@ static void filter(Word &W, uint16_t Pass) {
   });
 }
 
-Node untypedMemory(Facts &Out) {
+/// Makes the token for an address, and its twin that survives void *.
+static Word::SourceList slotTokens(Facts &Out, Node Slot, bool InObject) {
+  Node Twin = cfi_flow_part(Slot, InObject ? Interior : Bare) | CFI_CLASS_OBJECT;
+  Out.name(Twin, Out.nameOf(Slot));
+  if (!InObject)
+    Out.token(Out.part(Twin, Bare), Slot);
+  Out.token(Out.part(Twin, Retyped), Slot);
+  Out.token(Out.part(Twin, Interior), Twin); // It may be one of an array.
+  return {{Slot, 0}, {Twin, 0}};
+}
+
+static Node untyped(Facts &Out) {
   return Out.named("<untyped memory>", CFI_CLASS_SLOT);
 }
 
-/// The token for a word's address.
-Node Memory::slot(const Cell &C) {
+Word::SourceList untypedMemory(Facts &Out) {
+  Word::SourceList Tokens = slotTokens(Out, untyped(Out), false);
+  Tokens.push_back({Out.named("<untyped words>"), 0});
+  Out.copy(Tokens[0].Id, Tokens[2].Id, PassCode);
+  return Tokens;
+}
+
+/// The tokens for a word's address.
+Word::SourceList Memory::slot(const Cell &C, bool InObject) {
   if (C.Type->Is == CType::Bytes)
     return untypedMemory(Out);
   if (C.Type->Is != CType::Code)
-    return C.Id;
+    return {{C.Id, 0}};
   Node Token = C.Id | CFI_CLASS_SLOT;
   Out.name(Token, Out.nameOf(C.Id));
   Out.copy(Token, C.Id, PassCode);
   Out.copy(C.Id, Token, PassCode);
-  return Token;
+  return slotTokens(Out, Token, InObject);
 }
 
-/// Equal for fields of two structs that agree in layout up to those fields.
+Word Memory::retype(Word Pointer, Key Part) {
+  Word::SourceList Slots;
+  for (const Word::Source &S : Pointer.Sources) {
+    if (!S.Pass && CFI_CLASS_OF(S.Id) == CFI_CLASS_OBJECT)
+      Slots.push_back({Out.part(S.Id, Part), PassSlot | PassCell});
+    else if (S.Pass & PassObject)
+      Slots.push_back({loadPart(S.Id, Part), PassSlot | PassCell});
+  }
+  filter(Pointer, PassAll & ~PassObject);
+  append_range(Pointer.Sources, Slots);
+  return Pointer;
+}
+
+/// What a word is for, as far as two declarations of it must agree.
+static uint32_t role(const CType *T) {
+  return T->Is == CType::Code ? 2 + T->Arity : T->Is == CType::Integer;
+}
+
+/// Equal for fields of two structs that agree up to and in those fields.
 uint32_t Memory::layoutKey(const CType *T, const Cell &C) {
-  Node Hash = C.Offset;
-  Layout.visit(Layout.anyObject(T), C.Offset, [&](const Cell &Before) {
-    Hash = cfi_flow_part(Hash, Field + Before.Offset);
+  Node Hash = 0;
+  Layout.visit(Layout.anyObject(T), C.Offset + 1, [&](const Cell &Each) {
+    Hash = cfi_flow_part(Hash + role(Each.Type), Field + Each.Offset);
   });
-  return uint32_t(Hash >> CFI_CLASS_BITS ^ Hash) | 1U << 31;
+  return uint32_t(Hash >> CFI_CLASS_BITS) | 1U << 31;
 }
 
 /// The token for the address of any object of a type; 0 if it needs none.
@@ -64,34 +102,24 @@ Node Memory::object(const CType *T) {
     if (Keyed.contains(C.Id))
       continue;
     Token = Out.named("struct " + T->Name, CFI_CLASS_OBJECT);
-    Out.token(Out.part(Token, Interior), slot(C));
-    for (uint32_t Key : {layoutKey(T, C), uint32_t(Pointee)}) {
-      if (Key == Pointee && C.Offset)
-        continue;
-      Node Part = cfi_flow_part(Token, Key);
-      Out.name(Part, Out.nameOf(C.Id) + " (viewed)");
-      Out.copy(Part, C.Id, PassCode);
-      Out.copy(C.Id, Part, PassCode);
-    }
+    Word::SourceList Address = slot(C, /*InObject=*/true);
+    assign(Out.part(Token, Interior), {nullptr, {}, Address});
+    if (C.Offset == 0)
+      Out.token(Out.part(Token, Retyped), Address[0].Id);
+
+    // The field is one with its like in each struct that is viewed as this.
+    uint32_t Like = layoutKey(T, C);
+    Out.load(C.Id, Out.part(Token, Viewer), Like, PassCode);
+    Out.store(Out.part(Token, Viewer), Like, C.Id, PassCode);
+    // Only code outside a hosted program has functions for its interior.
+    if (C.Type->Is == CType::Code)
+      Out.load(C.Id, Out.part(Token, Viewer), Interior, PassCode);
+    Node Part = cfi_flow_part(Token, Like);
+    Out.name(Part, Out.nameOf(C.Id) + " (viewed)");
+    Out.copy(Part, C.Id, PassCode);
+    Out.copy(C.Id, Part, PassCode);
   }
   return Objects[T] = Token;
-}
-
-/// The node for pointers of no type that are used as pointers to \p T.
-Node Memory::viewer(const CType *T) {
-  if (auto It = Viewers.find(T); It != Viewers.end())
-    return It->second;
-  Node Viewer = 0;
-  for (const Cell &C : SmallVector<Cell>(Layout.exposed(T))) {
-    if (Keyed.contains(C.Id))
-      continue;
-    Viewer = Out.named("(struct " + T->Name + " *)");
-    Out.load(C.Id, Viewer, layoutKey(T, C), PassCode);
-    Out.store(Viewer, layoutKey(T, C), C.Id, PassCode);
-    // Only code outside a hosted program has functions for its interior.
-    Out.load(C.Id, Viewer, Interior, PassCode);
-  }
-  return Viewers[T] = Viewer;
 }
 
 /// The node for functions that travel as data pointers of one type.
@@ -101,7 +129,7 @@ Node Memory::disguise(const CType *Pointer) {
 
 Word Memory::tokens(Word W) {
   if (W.Fresh)
-    W.Sources.push_back({untypedMemory(Out), 0});
+    append_range(W.Sources, untypedMemory(Out));
   if (W.At) {
     bool Whole = false;
     if (!W.At->Scalar && !W.At->Anywhere)
@@ -118,18 +146,31 @@ Word Memory::tokens(Word W) {
     if (!Whole)
       Layout.visit(*W.At, 1, [&](const Cell &C) {
         if (C.Id && !Keyed.contains(C.Id) &&
-            (!W.At->Anywhere || C.Type->Is == CType::Code))
-          W.Sources.push_back({slot(C), 0});
+            (!W.At->Anywhere || C.Type->Is == CType::Code ||
+             C.Id == W.At->Owner || !Layout.TypedWords))
+          append_range(W.Sources, slot(C));
       });
   }
+  append_range(W.Sources, W.IfCode);
+  W.IfCode.clear();
   W.At.reset();
   W.Fresh = false;
   return W;
 }
 
+bool Memory::pointsToCode(const CType *T) {
+  if (!T || T->Is != CType::WordPointer)
+    return false;
+  for (T = CTypes.pointee(T); T->Element;)
+    T = T->Element;
+  return T->Is == CType::Code;
+}
+
 Word Memory::convert(Word W, const CType *To) {
   if (!To)
     return tokens(std::move(W));
+  if (To->Is != CType::Code)
+    W.IfCode.clear();
   auto IsDataPointer = [](const CType *T) {
     return T && T->Pointee &&
            (T->Is == CType::DataPointer || T->Is == CType::WordPointer);
@@ -146,12 +187,18 @@ Word Memory::convert(Word W, const CType *To) {
     W = Target->isRecord() ? view(W, Target)
                            : Word::at(Layout.anyObject(Target));
   } else if (To->carries()) {
-    if (W.Fresh && To->Is == CType::WordPointer) {
-      W.Fresh = false;
-      W.Sources.push_back({Out.temporary("<allocation>"), 0});
+    if ((W.Fresh || W.Returned) && To->Is == CType::WordPointer) {
+      W.Fresh = W.Returned = false;
+      const CType *Element = CTypes.pointee(To);
+      if (Element->Is == CType::Code)
+        append_range(W.Sources, slot({Out.temporary("<allocation>"), Element, 0}));
+      else
+        W.Sources.push_back({Out.temporary("<allocation>"), 0});
     }
     W = tokens(std::move(W));
-    filter(W, carried(To));
+    if (pointsToCode(To) && !pointsToCode(W.Type))
+      append_range(W.Sources, retype(W).Sources);
+    filter(W, carried(To, Layout.TypedWords));
   } else {
     W = {};
   }
@@ -185,7 +232,7 @@ void Memory::assign(Node Dst, const Word &W) {
 }
 
 Node Memory::nodeOf(const Word &W, const Twine &Name) {
-  if (!W.At && !W.Fresh && W.Sources.size() == 1 && W.Sources[0].Pass)
+  if (!W.At && !W.Fresh && W.IfCode.empty() && W.Sources.size() == 1 && W.Sources[0].Pass)
     return W.Sources[0].Id;
   Node New = Out.temporary(Name);
   assign(New, W);
@@ -204,11 +251,11 @@ Word Memory::view(const Word &Pointer, const CType *T) {
     // An array of words, used as a struct.
     for (const Cell &C : SmallVector<Cell>(Layout.exposed(T))) {
       assign(C.Id, convert(load(Untyped, WordSize), C.Type));
-      store(Untyped, WordSize, Word::of(C.Id));
+      store(Untyped, WordSize, convert(Word::of(C.Id), C.Type));
     }
-  } else if (Node Viewer = viewer(T)) {
+  } else if (Node Token = object(T)) {
     filter(Untyped, PassObject | PassCode);
-    assign(Viewer, Untyped);
+    assign(Out.part(Token, Viewer), Untyped);
   }
   return Word::at(Object);
 }
@@ -218,12 +265,15 @@ Word Memory::interior(Word Pointer) {
   SmallVector<Word::Source, 2> Fields;
   for (const Word::Source &S : Pointer.Sources) {
     if (!S.Pass && CFI_CLASS_OF(S.Id) == CFI_CLASS_OBJECT) {
-      Fields.push_back({Out.part(S.Id, Interior), PassSlot});
+      Fields.push_back({Out.part(S.Id, Interior), PassObject | PassCell});
     } else if (S.Pass & PassObject) {
-      Fields.push_back({loadPart(S.Id, Interior, PassSlot), PassSlot});
+      Fields.push_back({loadPart(S.Id, Interior, PassObject | PassCell), PassObject | PassCell});
     }
   }
+  filter(Pointer, PassAll & ~PassObject);
   append_range(Pointer.Sources, Fields);
+  if (pointsToCode(Pointer.Type))
+    append_range(Pointer.Sources, retype({nullptr, {}, Fields}).Sources);
   return Pointer;
 }
 
@@ -233,21 +283,38 @@ Word Memory::advance(Word Pointer, int64_t Bytes) {
   if (Pointer.At && !Pointer.At->Anywhere) {
     Place &At = *Pointer.At;
     uint64_t Moved = At.Offset + Bytes;
-    if (Moved < At.Root->Size || (Bytes > 0 && !At.Root->isRecord()))
-      At.Offset = At.Root->Size ? Moved % At.Root->Size : Moved;
-    else if (!Layout.indexes(At, std::abs(Bytes)))
-      Pointer.At.reset(); // It points to what contains or follows the object.
+    if (!At.Root->isRecord() && At.Root->Size && !At.Root->Element)
+      At.Offset = 0; // One of an array of words.
+    else if (Bytes > 0 || Moved < At.Offset)
+      At.Offset = Moved;
+    else if (At.Root->isRecord())
+      Pointer.At.reset(); // It points to what contains the object.
   }
-  if (Bytes > 0)
-    Pointer = interior(std::move(Pointer));
-  filter(Pointer, PassAll & ~PassObject);
-  return Pointer;
+  return interior(std::move(Pointer));
 }
 
 Word Memory::index(Word Pointer, uint64_t Stride) {
-  if (Pointer.At && !Layout.indexes(*Pointer.At, Stride))
+  if (Pointer.At && !Pointer.At->Root->carries() &&
+      !Layout.indexes(*Pointer.At, Stride))
     Pointer.At->Anywhere = true;
-  return interior(std::move(Pointer));
+  Word Moved = interior(Pointer);
+  // Or the multiple is zero, or leads to another of an array.
+  filter(Pointer, PassObject);
+  append_range(Moved.Sources, Pointer.Sources);
+  return Moved;
+}
+
+/// A node with just those addresses of words that pass from a source.
+Node Memory::addresses(const Word::Source &S) {
+  uint16_t Pass = S.Pass & (PassCell | PassSlot);
+  if (Pass == (PassCell | PassSlot))
+    return S.Id;
+  Node &Known = Filtered[{S.Id, Pass}];
+  if (!Known) {
+    Known = Out.temporary(Out.nameOf(S.Id));
+    Out.copy(Known, S.Id, Pass);
+  }
+  return Known;
 }
 
 Node Memory::loadPart(Node Pointer, uint32_t Key, uint16_t Pass) {
@@ -271,27 +338,36 @@ void Memory::storePart(Node Pointer, uint32_t Key, const Word &W) {
   }
 }
 
+/// Characters count as a place for a word only where nothing else does.
+SmallVector<Cell, 2> Memory::cellsAt(const Place &At, uint64_t Size) {
+  SmallVector<Cell, 2> Found;
+  Layout.visit(At, Size, [&](const Cell &C) { Found.push_back(C); });
+  auto IsBytes = [](const Cell &C) { return C.Type->Is == CType::Bytes; };
+  if (!all_of(Found, IsBytes))
+    erase_if(Found, IsBytes);
+  return Found;
+}
+
 Word Memory::load(const Word &Pointer, uint64_t Size) {
   Word W;
   if (Pointer.At) {
-    SmallVector<Cell, 2> Found;
-    Layout.visit(*Pointer.At, Size, [&](const Cell &C) { Found.push_back(C); });
+    SmallVector<Cell, 2> Found = cellsAt(*Pointer.At, Size);
     if (Found.size() == 1 && Found[0].Type->Is != CType::Bytes)
       W.Type = Found[0].Type;
     if (W.Type && W.Type->Is == CType::DataPointer)
       return convert({}, W.Type);
     for (const Cell &C : Found) {
-      Node Id = C.Type->Is == CType::Bytes ? untypedMemory(Out) : C.Id;
+      Node Id = C.Type->Is == CType::Bytes ? untypedMemory(Out)[2].Id : C.Id;
       if (Id && none_of(W.Sources, [&](auto &S) { return S.Id == Id; }))
-        W.Sources.push_back({Id, PassAll});
+        (Pointer.At->Anywhere && C.Type->Is == CType::Code ? W.IfCode : W.Sources)
+            .push_back({Id, PassAll});
     }
   }
   for (const Word::Source &S : Pointer.Sources) {
-    if (!S.Pass) {
+    if (S.Pass & (PassCell | PassSlot))
+      W.Sources.push_back({loadPart(addresses(S), Pointee), PassAll});
+    else if (!S.Pass && CFI_CLASS_IS_WORD(CFI_CLASS_OF(S.Id)))
       W.Sources.push_back({S.Id, PassAll});
-    } else if (S.Pass != PassCode) {
-      W.Sources.push_back({loadPart(S.Id, Pointee), PassAll});
-    }
   }
   if (!Pointer.At && Pointer.Type && Pointer.Type->Is == CType::WordPointer) {
     const CType *Target = CTypes.pointee(Pointer.Type);
@@ -301,15 +377,29 @@ Word Memory::load(const Word &Pointer, uint64_t Size) {
   return W;
 }
 
+Word Memory::loadPointer(const Word &Pointer, Key Part) {
+  Word W = load(Pointer, WordSize);
+  if (W.Type)
+    return W;
+  Word Erased = tokens(Pointer);
+  filter(Erased, PassObject);
+  append_range(W.IfCode, load(retype(std::move(Erased), Part), WordSize).Sources);
+  for (Word::Source &S : W.IfCode)
+    S.Pass = PassCode;
+  return W;
+}
+
 void Memory::store(const Word &Pointer, uint64_t Size, const Word &W) {
   if (W.empty())
     return;
+  bool IsCode = W.Type && W.Type->Is == CType::Code;
   if (Pointer.At) {
-    SmallVector<Cell, 2> Found;
-    Layout.visit(*Pointer.At, Size, [&](const Cell &C) { Found.push_back(C); });
+    SmallVector<Cell, 2> Found = cellsAt(*Pointer.At, Size);
     for (const Cell &C : Found) {
+      if (Pointer.At->Anywhere && C.Type->Is == CType::Code && !IsCode)
+        continue;
       if (C.Id)
-        assign(C.Type->Is == CType::Bytes ? untypedMemory(Out) : C.Id,
+        assign(C.Type->Is == CType::Bytes ? untypedMemory(Out)[IsCode ? 0 : 2].Id : C.Id,
                convert(W, C.Type));
       else if (Found.size() == 1) // Else it is another member of a union.
         convert(W, C.Type);
@@ -321,21 +411,24 @@ void Memory::store(const Word &Pointer, uint64_t Size, const Word &W) {
                             ? CTypes.pointee(Pointer.Type)
                             : nullptr;
   Word Stored = convert(W, Target && Target->carries() ? Target : nullptr);
-  if (Pointer.Fresh)
-    assign(untypedMemory(Out), Stored);
-  for (const Word::Source &To : Pointer.Sources) {
-    if (!To.Pass)
+  Word Address = tokens({nullptr, {}, Pointer.Sources, {}, Pointer.Fresh});
+  if (IsCode && !pointsToCode(Pointer.Type))
+    Address = retype(std::move(Address));
+  for (const Word::Source &To : Address.Sources) {
+    if (To.Pass & (PassCell | PassSlot))
+      storePart(addresses(To), Pointee, Stored);
+    else if (!To.Pass && CFI_CLASS_IS_WORD(CFI_CLASS_OF(To.Id)))
       assign(To.Id, Stored);
-    else if (To.Pass != PassCode)
-      storePart(To.Id, Pointee, Stored);
   }
 }
 
 void Memory::copy(const Word &To, const Word &From, uint64_t Size) {
   if (Size < WordSize)
     return;
-  if (To.At && From.At)
-    Layout.copy(*To.At, *From.At, Size);
+  // A length known only at run time stays within the member that it starts at.
+  if (Size == Cells::ToEnd &&
+      ((To.At && To.At->Scalar) || (From.At && From.At->Scalar)))
+    Size = WordSize;
 
   // A struct on either side says what the other side points to.
   auto RecordAt = [&](const Word &Pointer) {
@@ -347,6 +440,8 @@ void Memory::copy(const Word &To, const Word &From, uint64_t Size) {
     return Found;
   };
   const CType *ToRecord = RecordAt(To), *FromRecord = RecordAt(From);
+  if (To.At && From.At && !(ToRecord && ToRecord == FromRecord && !ToRecord->Anonymous))
+    Layout.copy(*To.At, *From.At, Size);
   if (ToRecord && FromRecord)
     return;
   if (const CType *Record = ToRecord ? ToRecord : FromRecord) {
@@ -356,7 +451,22 @@ void Memory::copy(const Word &To, const Word &From, uint64_t Size) {
     Layout.overlay(*Typed.At, Record);
     view(Other, Record);
   } else {
-    store(To, WordSize, load(From, WordSize));
+    Word Moved = loadPointer(From, To.At ? Retyped : Bare);
+    if (!To.At && !Moved.IfCode.empty()) {
+      // With no type on either side, function pointers go only to their like.
+      Word Slots = retype(tokens(To), Bare);
+      filter(Slots, PassSlot);
+      store(Slots, WordSize, {nullptr, {}, Moved.IfCode});
+      Moved.IfCode.clear();
+    }
+    store(To, WordSize, Moved);
+    Word Objects = tokens(From);
+    filter(Objects, PassObject);
+    for (const Word::Source &S : To.Sources)
+      if (S.Pass & PassObject)
+        storePart(S.Id, Viewer, Objects);
+      else if (!S.Pass && CFI_CLASS_OF(S.Id) == CFI_CLASS_OBJECT)
+        assign(Out.part(S.Id, Viewer), Objects);
   }
 }
 

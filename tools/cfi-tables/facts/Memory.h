@@ -21,14 +21,19 @@ struct Word {
     uint16_t Pass; ///< 0: the token Id itself, not what the node holds.
   };
 
+  using SourceList = llvm::SmallVector<Source, 2>;
+
   const CType *Type = nullptr; ///< As declared; null if that is not known.
   std::optional<Place> At;     ///< Where it points, if its type tells.
-  llvm::SmallVector<Source, 2> Sources;
+  SourceList Sources;
+  /// More sources, which count unless the word proves not to be a function.
+  SourceList IfCode = {};
   bool Fresh = false; ///< May point to memory that was just allocated.
+  bool Returned = false; ///< A call's result, which an allocator may have made.
 
   static Word of(Node Id) { return {nullptr, {}, {{Id, PassAll}}}; }
   static Word at(const Place &At) { return {nullptr, At, {}}; }
-  bool empty() const { return !At && Sources.empty() && !Fresh; }
+  bool empty() const { return !At && Sources.empty() && IfCode.empty() && !Fresh; }
 };
 
 class Memory {
@@ -57,6 +62,8 @@ public:
   void storePart(Node Pointer, uint32_t Key, const Word &W);
 
   Word load(const Word &Pointer, uint64_t Size);
+  /// A load that may turn out to be of a function pointer.
+  Word loadPointer(const Word &Pointer, Key Part = Retyped);
   void store(const Word &Pointer, uint64_t Size, const Word &W);
   void copy(const Word &To, const Word &From, uint64_t Size);
 
@@ -66,21 +73,24 @@ public:
 private:
   Word tokens(Word W);
   Word interior(Word Pointer);
-  Node slot(const Cell &C);
+  llvm::SmallVector<Cell, 2> cellsAt(const Place &At, uint64_t Size);
+  Word::SourceList slot(const Cell &C, bool InObject = false);
+  bool pointsToCode(const CType *T);
+  Node addresses(const Word::Source &S);
+  Word retype(Word Pointer, Key Part = Retyped);
   Node object(const CType *T);
-  Node viewer(const CType *T);
   uint32_t layoutKey(const CType *T, const Cell &C);
   Node disguise(const CType *Pointer);
 
   Facts &Out;
   Types &CTypes;
   Cells &Layout;
-  llvm::DenseMap<const CType *, Node> Objects, Viewers;
-  llvm::DenseMap<std::pair<Node, uint32_t>, Node> Loaded;
+  llvm::DenseMap<const CType *, Node> Objects;
+  llvm::DenseMap<std::pair<Node, uint32_t>, Node> Loaded, Filtered;
 };
 
-/// The token for all memory that is handled without a type.
-Node untypedMemory(Facts &Out);
+/// The tokens for all memory that is handled without a type.
+Word::SourceList untypedMemory(Facts &Out);
 
 } // namespace cfi
 

@@ -49,6 +49,9 @@ static void addRule(Rules &R, ArrayRef<const char *> Words,
     Model(Rules::Model::Return, 1, "ARGUMENT FUNCTION...");
   } else if (Verb == "lookup") {
     Model(Rules::Model::Lookup, 1, "NAME FUNCTION...");
+  } else if (Verb == "typed-words") {
+    Expect(0, "");
+    R.TypedWords = true;
   } else if (Verb == "split") {
     Expect(2, "STRUCT.FIELD STRUCT.KEY");
     R.Splits.push_back({Words[1], Words[2]});

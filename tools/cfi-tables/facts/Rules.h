@@ -20,6 +20,10 @@ namespace cfi {
 struct Rules {
   static Rules read(llvm::ArrayRef<std::string> Paths);
 
+  /// Whether a function kept in a plain word, a void * or an integer, is taken
+  /// to be read back from that word by name or by a pointer of its type.
+  bool TypedWords = false;
+
   /// A function whose effect on pointers is stated, not analysed.
   struct Model {
     enum { Inert, Allocator, Reallocator, Copy, Return, Lookup } Kind;

@@ -92,6 +92,10 @@ const CType *Types::get(const DIType *T) {
   if (auto *Pointer = dyn_cast<DIDerivedType>(T)) {
     CType &New = make(T, pointerKind(Pointer->getBaseType()), WordSize);
     New.Pointee = Pointer->getBaseType();
+    if (auto *Call = dyn_cast_or_null<DISubroutineType>(strip(New.Pointee));
+        Call && Call->getTypeArray().size())
+      New.Arity = (Call->getTypeArray().size() - 1) * 2 +
+                  (Call->getTypeArray()[0] != nullptr);
     return &New;
   }
   if (auto *Basic = dyn_cast<DIBasicType>(T))

@@ -52,6 +52,8 @@ struct CType {
 
   Kind Is = Narrow;
   uint64_t Size = 0;
+  /// For Code: twice its parameters, plus one if it has a result.
+  uint32_t Arity = 0;
   /// A record's tag or typedef. One that has neither is Anonymous: its fields
   /// belong to what contains it, and its Name is where it was declared.
   std::string Name;

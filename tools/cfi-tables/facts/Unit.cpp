@@ -9,6 +9,8 @@
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/GetElementPtrTypeIterator.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
 
 using namespace llvm;
 
@@ -25,7 +27,7 @@ StringRef symbolOf(const GlobalValue &Global) {
 }
 
 Unit::Unit(Module &M, const Rules &R, Facts &Out)
-    : R(R), Sizes(M.getDataLayout()), Out(Out), CTypes(M), Layout(Out),
+    : R(R), Sizes(M.getDataLayout()), Out(Out), CTypes(M), Layout(Out, R.TypedWords),
       Mem(Out, CTypes, Layout) {
   for (const Rules::Split &Rule : R.Splits) {
     const CType *T = CTypes.record(StringRef(Rule.Field).split('.').first);
@@ -58,6 +60,7 @@ Function &Unit::function(const GlobalValue &Global) {
   F.Flags = (Global.isDeclarationForLinker() ? 0U : Function::Defined) |
             (Global.hasLocalLinkage() ? Function::Local : 0U) |
             (Global.hasExternalWeakLinkage() ? Function::Weak : 0U) |
+            (R.Models.contains(symbolOf(Global)) ? Function::Modelled : 0U) |
             (isa<GlobalIFunc>(Global) ? Function::IFunc : 0U);
   if (const GlobalObject *Object = Global.getAliaseeObject())
     if (MDNode *Type = Object->getMetadata(LLVMContext::MD_kcfi_type))
@@ -66,12 +69,22 @@ Function &Unit::function(const GlobalValue &Global) {
   return Out.Functions.emplace_back(F);
 }
 
-/// The node for the words in a section, which code reaches by its bounds.
-Node Unit::section(StringRef Name) {
-  bool Runs = Name.starts_with(".init_array") || Name.starts_with(".ctors") ||
-              Name.starts_with(".fini_array") || Name.starts_with(".dtors");
-  return Runs ? Out.named("<constructors>")
-              : Out.named("<section " + Name + ">", CFI_CLASS_SLOT);
+bool Unit::isWrapper(const llvm::Function &F) {
+  constexpr unsigned MaxInstructions = 64;
+  auto [It, New] = Wrappers.try_emplace(&F);
+  if (New)
+    It->second =
+        !F.isDeclaration() && F.hasLocalLinkage() && !F.isVarArg() &&
+        !F.getReturnType()->isStructTy() &&
+        F.getInstructionCount() <= MaxInstructions &&
+        none_of(F.args(),
+                [](auto &A) { return A.hasPointeeInMemoryValueAttr(); }) &&
+        none_of(instructions(F), [](const Instruction &I) {
+          auto *Call = dyn_cast<CallBase>(&I);
+          return Call && !Call->isInlineAsm() &&
+                 !isa<GlobalValue>(Call->getCalledOperand());
+        });
+  return It->second;
 }
 
 Place Unit::place(const GlobalVariable &Variable) {
@@ -89,7 +102,7 @@ Place Unit::place(const GlobalVariable &Variable) {
     if (!At.Root->isRecord() && !(At.Root->Element &&
                                   At.Root->Element->isRecord()))
       At.Root = CTypes.word(CType::Generic);
-    At.Owner = section(Name);
+    At.Owner = Out.section(Name);
   } else if (Variable.isDeclaration()) {
     Layout.visit(At, Cells::ToEnd, [&](const Cell &C) {
       if (C.Id && C.Id != At.Owner &&
@@ -124,6 +137,10 @@ Word Unit::address(Word W, const GEPOperator &GEP) {
     Source = Source->Element;
   // Any index over named structs leads to another of the same.
   bool Named = Source->isRecord() && !Source->Anonymous;
+  // "p + 1" is the next such struct or, more often, whatever follows this one.
+  if (Named && GEP.getNumIndices() == 1 && GEP.hasAllConstantIndices() &&
+      !GEP.hasAllZeroIndices())
+    return {};
   if (Named)
     W = Mem.view(W, Source);
   else if (Source->Is == CType::WordPointer) // A field of a va_list.
@@ -143,8 +160,9 @@ Word Unit::address(Word W, const GEPOperator &GEP) {
       W.Type = nullptr;
     } else if (!First ? !W.At : !Named) {
       uint64_t Stride = It.getSequentialElementStride(Sizes);
-      W = Index ? Mem.advance(std::move(W), Index->getSExtValue() * Stride)
-                : Mem.index(std::move(W), Stride);
+      W = Index && (!Source->isRecord() || Index->isZero())
+              ? Mem.advance(std::move(W), Index->getSExtValue() * Stride)
+              : Mem.index(std::move(W), Stride);
     }
   }
   if (W.At && !GEP.getSourceElementType()->isIntegerTy(8)) {
@@ -157,6 +175,18 @@ Word Unit::address(Word W, const GEPOperator &GEP) {
       W = Mem.view(W, Result);
   }
   return W;
+}
+
+Word Unit::applyModel(const Rules::Model &Model,
+                      function_ref<Word(unsigned)> Operand, uint64_t Length) {
+  if (Model.Kind == Rules::Model::Lookup)
+    return Word::of(Out.named("<looked up>"));
+  if (Model.Kind == Rules::Model::Copy)
+    Mem.copy(Operand(0), Operand(1), Length);
+  Word Result = Model.Arguments.empty() ? Word() : Operand(0);
+  Result.Fresh |= Model.Kind == Rules::Model::Allocator ||
+                  Model.Kind == Rules::Model::Reallocator;
+  return Result;
 }
 
 const Unit::Split *Unit::splitAt(const Word &Pointer) {
@@ -221,7 +251,7 @@ void Unit::define(const GlobalVariable &Variable) {
   StringRef Name = Variable.getName();
   const Constant *Contents = Variable.getInitializer();
   if (Name == "llvm.global_ctors" || Name == "llvm.global_dtors")
-    return Mem.assign(section(".ctors"), constant(Contents));
+    return Mem.assign(Out.section(".ctors"), constant(Contents));
   // Initializers of local variables count where they are copied.
   if (Name.starts_with("llvm.") || Name.starts_with("__const.") ||
       isa<ConstantDataSequential>(Contents))
@@ -234,13 +264,20 @@ void Unit::define(const GlobalVariable &Variable) {
                 Described[0]->getVariable()->getLine()};
   Place At = place(Variable);
   initialize(Word::at(At), Contents);
+  // Assembly reads a struct through its variable's address, at any offset.
+  if (!Variable.hasLocalLinkage() && !At.Root->carries())
+    Layout.visit(At, Cells::ToEnd, [&](const Cell &C) {
+      if (C.Type->Is == CType::Code && !Mem.Keyed.contains(C.Id))
+        Mem.assign(Out.part(At.Owner, Interior),
+                   Word::at({At.Root, At.Owner, C.Offset, false, true}));
+    });
 
   StringRef Section = Variable.getSection();
   bool Bounded = all_of(Section, [](char C) { return isAlnum(C) || C == '_'; });
   if (Variable.hasSection() && (Bounded || At.Root->Is == CType::Code))
     Layout.visit(At, WordSize, [&](const Cell &C) {
       if (C.Id == At.Owner)
-        Out.copy(section(Section), C.Id);
+        Out.copy(Out.section(Section), C.Id);
     });
 }
 

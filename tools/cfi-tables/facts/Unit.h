@@ -33,10 +33,17 @@ public:
   void initialize(const Word &To, const llvm::Constant *C);
   void define(const llvm::GlobalVariable &Variable);
 
+  /// The result of a modelled call, given the model's operands.
+  Word applyModel(const Rules::Model &Model,
+                  llvm::function_ref<Word(unsigned)> Operand, uint64_t Length);
+
   /// The split that governs the word at a place, or null.
   const Split *splitAt(const Word &Pointer);
   /// The node for one key of a split field; with no key, for all of them.
   Node keyed(const Split &S, const llvm::GlobalValue *Key);
+
+  /// Whether a function is small enough to be analysed anew at each call.
+  bool isWrapper(const llvm::Function &F);
 
   const Rules &R;
   const llvm::DataLayout &Sizes;
@@ -47,9 +54,9 @@ public:
 
 private:
   Place place(const llvm::GlobalVariable &Variable);
-  Node section(llvm::StringRef Name);
 
   llvm::SmallVector<Split, 1> Splits;
+  llvm::DenseMap<const llvm::Function *, bool> Wrappers;
   llvm::DenseMap<const llvm::GlobalValue *, size_t> Functions;
   llvm::DenseMap<const llvm::GlobalVariable *, Place> Variables;
 };

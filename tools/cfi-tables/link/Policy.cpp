@@ -48,7 +48,13 @@ Policy::Policy(const Facts &All, const Linked &Draft, const Solution *Solved) {
   DenseMap<uint64_t, uint32_t> ByAddress;
   std::map<uint32_t, uint32_t> OfType;
   std::vector<uint32_t> FixedIndexes;
+  std::map<uint32_t, std::vector<Node>> Lent;
+  std::vector<Node> AllLent;
+  if (Solved)
+    AllLent = Solved->tokens(lentCode());
   for (const Function &F : All.Functions) {
+    if (binary_search(AllLent, F.Id))
+      Lent[F.Type].push_back(F.Id);
     bool Local = F.Flags & Function::Local;
     Target T{F.Id, Local ? indexAlias(F.Id) : All.text(F.Symbol).str(),
              Local ? unsigned(-CFI_INDEX_OFFSET) : 0, false, std::nullopt};
@@ -83,6 +89,9 @@ Policy::Policy(const Facts &All, const Linked &Draft, const Solution *Solved) {
     std::vector<Node> Tokens;
     if (Solved)
       Tokens = Solved->tokens(Example->Callee);
+    bool Foreign = binary_search(Tokens, foreignCode());
+    if (Foreign)
+      append_range(Tokens, Lent[Example->Type]);
     std::vector<uint32_t> Members;
     for (Node Token : Tokens)
       if (auto It = ById.find(Token); It != ById.end())
@@ -97,7 +106,7 @@ Policy::Policy(const Facts &All, const Linked &Draft, const Solution *Solved) {
     Sets.push_back(
         {Example, It->second,
          Example->Type ? OfType[Example->Type] : uint32_t(Members.size()),
-         binary_search(Tokens, foreignCode())});
+         Foreign});
   }
   fillTables(*this, FixedIndexes);
 }

@@ -64,6 +64,7 @@ private:
   Node addressOf(const MCSymbol *Symbol);
   Node computed(Gpr R, ArrayRef<Node> Inputs);
   Node displaced(Node Pointer);
+  Node retyped(Node Pointer);
   Node read(MCRegister Reg);
   void write(MCRegister Reg, ArrayRef<Node> Inputs, bool Exact);
   SmallVector<Node, 3> pointers(const AsmAddress &A);
@@ -135,6 +136,14 @@ Node Tracer::displaced(Node Pointer) {
   return N;
 }
 
+/// Assembly has no types, so any word that it touches may be a function pointer.
+Node Tracer::retyped(Node Pointer) {
+  Node N = node(F.nameOf(Pointer));
+  F.copy(N, Pointer);
+  F.load(N, Pointer, Retyped);
+  return N;
+}
+
 Node Tracer::read(MCRegister Reg) {
   std::optional<Gpr> R = Listing.gpr(Reg);
   if (R == RSP) {
@@ -196,7 +205,7 @@ Node Tracer::load(ArrayRef<Node> Pointers, std::optional<int64_t> Offset,
     return N;
   N = F.temporary(Name);
   for (Node Pointer : Pointers) {
-    F.load(N, Offset == 0 ? Pointer : displaced(Pointer), Pointee);
+    F.load(N, retyped(Offset == 0 ? Pointer : displaced(Pointer)), Pointee);
     if (Offset)
       F.load(N, Pointer, Field + *Offset);
   }
@@ -222,7 +231,7 @@ void Tracer::store(ArrayRef<Node> Pointers, std::optional<int64_t> Offset,
     for (Node Value : Values) {
       if (Pointer == Nothing || Value == Nothing)
         continue;
-      F.store(Offset == 0 ? Pointer : displaced(Pointer), Pointee, Value);
+      F.store(retyped(Offset == 0 ? Pointer : displaced(Pointer)), Pointee, Value);
       if (Offset)
         F.store(Pointer, Field + *Offset, Value);
     }

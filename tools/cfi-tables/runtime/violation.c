@@ -77,9 +77,13 @@ cfi_violation(const struct cfi_set *set, uintptr_t target, uintptr_t site)
 
 	if (set->cs_flags & CFI_SET_FOREIGN) {
 		struct search there = locate(target);
+		Dl_info symbol = { 0 };
 
+		/* Other objects can name what this one exports, too. */
+		dladdr((void *)target, &symbol);
 		if (there.object != NULL &&
-		    there.base != locate(set->cs_thunk).base)
+		    (there.base != locate(set->cs_thunk).base ||
+			(uintptr_t)symbol.dli_saddr == target))
 			return;
 	}
 	for (size_t i = 0; i <= set->cs_mask / sizeof(uintptr_t); i++)

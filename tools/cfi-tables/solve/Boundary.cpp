@@ -14,6 +14,7 @@ namespace cfi {
 
 /// The least number of parameters that C lets a function have.
 static constexpr unsigned MaxArguments = 127;
+static constexpr unsigned RegisterArguments = 6;
 
 Node foreignCode() { return nodeId("<foreign code>", CFI_CLASS_CODE); }
 
@@ -29,61 +30,73 @@ void mergeFunctions(Facts &All) {
   append_range(All.Functions, make_second_range(ById));
 }
 
+Node lentCode() { return nodeId("<lent>"); }
+
 void addOutsideWorld(Facts &All, function_ref<bool(StringRef)> IsExported) {
   All.Here = {All.intern("<outside the program>"), 0};
   Node Foreign = All.named("<foreign code>", CFI_CLASS_CODE);
-  // Where Memory::viewer looks for the fields of a struct made outside.
+  // Where Memory::object looks for the fields of a struct made outside.
   Node Supplied = All.part(Foreign, Interior);
   All.token(Supplied, Foreign);
   All.token(All.named("<looked up>"), Foreign);
 
-  // Whatever goes out may come back as any result, argument or stored word.
-  Node Outside = All.named("<outside>");
-  All.token(Outside, untypedMemory(All));
-  All.load(Outside, Outside, Pointee);
-  All.store(Outside, Pointee, Outside);
+  // An argument of outside code may come back as a pointer that it returns, as
+  // an argument of a callback, or through a pointer to a plain word.
+  Node Outside = All.named("<outside>"), Words = All.named("<outside words>");
+  Node Returned = All.named("<returned from outside>");
+  All.copy(Returned, Outside);
+  Node Untyped = All.named("<memory from outside>");
+  for (const Word::Source &Token : untypedMemory(All))
+    All.token(Untyped, Token.Id);
+  All.copy(Returned, Untyped);
   All.load(Outside, Outside, Result);
   All.store(Outside, Exported, Supplied);
   for (uint32_t Key = Argument; Key < Argument + MaxArguments; ++Key)
     All.store(Outside, Key, Outside);
+  All.store(Words, Pointee, Outside);
 
-  // It may put its own functions in the function pointers that it is handed.
-  Node Handed = All.named("<handed out>");
-  All.load(Handed, Handed, Interior, PassSlot);
-  All.store(Handed, Pointee, Supplied);
+  // It may read the function pointers that it is shown, and put its own there.
+  Node Shown = All.named("<shown outside>"), Lent = All.named("<lent>");
+  All.load(Shown, Shown, Interior, PassSlot);
+  All.load(Lent, Shown, Pointee, PassCode);
+  All.store(Shown, Pointee, Supplied);
+  All.copy(Lent, Outside, PassCode);
 
-  auto Parameters = [&](const Function &F) {
+  auto Parameters = [&](Node Id, bool Indirectly) {
     SmallVector<Node> Found;
     for (uint32_t Key = Argument; Key < Argument + MaxArguments; ++Key)
-      Found.push_back(cfi_flow_part(F.Id, Key));
-    Found.push_back(cfi_flow_part(F.Id, Varargs));
-    erase_if(Found, [&](Node Id) { return !All.Names.count(Id); });
+      if (All.Names.count(cfi_flow_part(Id, Key)) ||
+          (Indirectly && Key < Argument + RegisterArguments))
+        Found.push_back(All.part(Id, Key));
+    Found.push_back(All.part(Id, Varargs));
     return Found;
   };
-  for (Function &F : All.Functions) {
+  auto Undefined = [&](Node Id, bool Indirectly, bool GivesPointer) {
+    for (Node Parameter : Parameters(Id, Indirectly)) {
+      All.copy(Outside, Parameter);
+      All.copy(Words, Parameter, PassCell);
+      All.copy(Shown, Parameter, PassObject | PassSlot);
+    }
+    if (GivesPointer) {
+      All.copy(All.part(Id, Result), Returned);
+      All.token(All.part(Id, Result), Foreign);
+    }
+  };
+  Undefined(Foreign, true, true);
+  for (const Function &F : All.Functions) {
     if (F.Signature || F.Flags & Function::Local)
       continue;
     if (!(F.Flags & Function::Defined)) {
-      for (Node Parameter : Parameters(F)) {
-        All.copy(Outside, Parameter);
-        All.copy(Handed, Parameter, PassObject | PassSlot);
-      }
-      // One that is called only through pointers has no parameters yet.
-      if (F.Flags & Function::Taken)
-        for (uint32_t Key = Argument; Key < Argument + 6; ++Key)
-          All.copy(Outside, All.part(F.Id, Key));
-      for (uint32_t Key : {uint32_t(Result), Result + 1})
-        All.copy(All.part(F.Id, Key), Outside);
-      if (F.Flags & Function::GivesPointer)
-        All.token(All.part(F.Id, Result), Foreign);
+      if (!(F.Flags & Function::Modelled))
+        Undefined(F.Id, F.Flags & Function::Taken,
+                  F.Flags & Function::GivesPointer);
     } else if (IsExported(All.text(F.Symbol))) {
-      All.token(Outside, F.Id);
-      for (Node Parameter : Parameters(F))
+      for (Node Parameter : Parameters(F.Id, false)) {
         All.token(Parameter, Foreign);
-      if (All.Names.count(nodeId("<exported>"))) {
-        F.Flags |= Function::Taken;
-        All.token(nodeId("<exported>"), F.Id);
+        All.copy(Parameter, Untyped);
       }
+      All.copy(Lent, All.part(F.Id, Result), PassCode);
+      All.copy(Shown, All.part(F.Id, Result), PassObject | PassSlot);
     }
   }
 }
@@ -110,10 +123,6 @@ void addStatedFlows(Facts &All, const Rules &R) {
     if (auto It = Named.find(All.text(Name));
         It != Named.end() && CFI_CLASS_OF(Id) == CFI_CLASS_CELL)
       It->second.push_back(Id);
-  for (const Site &S : All.Sites)
-    if (auto It = Named.find(("calls(" + All.text(S.Function) + ")").str());
-        It != Named.end())
-      It->second.push_back(S.Callee);
 
   for (const Rules::Flow &Rule : R.Flows) {
     // Modules may be the first to fill one of the analysis's own nodes.

@@ -15,6 +15,10 @@ struct Rules;
 /// The token for every function outside a hosted program.
 Node foreignCode();
 
+/// The node for the program's own functions that outside code may get hold of.
+/// It is taken to hand one back only as a pointer of the function's own type.
+Node lentCode();
+
 /// Leaves one record per function, sorted by id.
 void mergeFunctions(Facts &All);
 
