@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: BSD-2-Clause
+#
+# The tests load the module under module/, which belongs to one kernel and so is
+# built and installed with it; see rerand(9).
+
+TESTSDIR=	${TESTSBASE}/sys/rerand
+
+ATF_TESTS_C=	mapping_test
+ATF_TESTS_SH=	kldrerand_test if_em_test
+
+# Every test changes which modules are loaded, or moving.
+TEST_METADATA+=	is_exclusive=true required_user=root
+
+PACKAGE=	tests
+${PACKAGE}FILES+=	common.subr
+
+CFLAGS+=	-I${.CURDIR:H:H:H}/sys
+WARNS?=	6
+
+.include <bsd.test.mk>

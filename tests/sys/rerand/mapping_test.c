@@ -1,0 +1,427 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * What a move does to the page tables, and to calls that are under way.  The
+ * kernel gives no addresses away, so they come from rerand_test.ko and, for
+ * if_em, from /dev/kmem.
+ */
+
+#include <sys/param.h>
+#include <sys/linker.h>
+#include <sys/sysctl.h>
+#include <sys/wait.h>
+
+#include <security/rerand/rerand.h>
+#include <security/rerand/rerand_format.h>
+
+#include <atf-c.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "module/rerand_test.h"
+
+#define MODULE "rerand_test"
+
+#define ENTRY_VALID	 (1UL << 0)
+#define ENTRY_WRITABLE	 (1UL << 1)
+#define ENTRY_NO_EXECUTE (1UL << 63)
+#define ENTRY_ACCESS	 (ENTRY_VALID | ENTRY_WRITABLE | ENTRY_NO_EXECUTE)
+#define ENTRY_FRAME	 0x000ffffffffff000UL
+#define ACCESS_CODE	 ENTRY_VALID
+#define ACCESS_READ	 (ENTRY_VALID | ENTRY_NO_EXECUTE)
+
+/* The test's time-out bounds the wait. */
+#define WAIT_UNTIL(condition) \
+	while (!(condition))  \
+	usleep(1000)
+
+static uint64_t
+ask(const char *request, uint64_t argument)
+{
+	uint64_t answer;
+	size_t size = sizeof(answer);
+
+	ATF_REQUIRE_MSG(sysctlbyname(request, &answer, &size, &argument,
+			    sizeof(argument)) == 0,
+	    "%s: %s", request, strerror(errno));
+	return (answer);
+}
+
+static uint64_t
+entry(uint64_t address)
+{
+	return (ask(RERAND_TEST_ENTRY, address));
+}
+
+static struct rerand_status
+status(const char *name)
+{
+	struct rerand_status all[32];
+	size_t size = sizeof(all);
+
+	ATF_REQUIRE(
+	    sysctlbyname(RERAND_STATUS_SYSCTL, all, &size, NULL, 0) == 0);
+	for (size_t i = 0; i < size / sizeof(*all); i++) {
+		if (strcmp(all[i].rs_name, name) == 0)
+			return (all[i]);
+	}
+	atf_tc_fail("%s is not movable", name);
+}
+
+static uint64_t
+pinned(const char *name)
+{
+	struct rerand_status rs = status(name);
+
+	return (rs.rs_retired - rs.rs_freed);
+}
+
+static int
+control(const char *name, bool enable, uint32_t period)
+{
+	struct rerand_control rc = {
+		.rc_enable = enable,
+		.rc_period_ms = period,
+	};
+
+	strlcpy(rc.rc_name, name, sizeof(rc.rc_name));
+	return (
+	    sysctlbyname(RERAND_CONTROL_SYSCTL, NULL, NULL, &rc, sizeof(rc)));
+}
+
+static void
+move_at(const char *name, uint32_t period, uint64_t times)
+{
+	uint64_t goal = status(name).rs_moves + times;
+
+	ATF_REQUIRE(control(name, true, period) == 0);
+	WAIT_UNTIL(status(name).rs_moves >= goal);
+	ATF_REQUIRE(control(name, false, 0) == 0);
+}
+
+/* Enabling moves a module at once; the long period keeps it to that. */
+static void
+move_once(const char *name)
+{
+	move_at(name, RERAND_PERIOD_MAX, 1);
+}
+
+static void
+load(void)
+{
+	if (!feature_present("rerand"))
+		atf_tc_skip("the kernel lacks options RERAND");
+	ATF_REQUIRE_MSG(kldload(MODULE) != -1, "%s", strerror(errno));
+}
+
+static struct rerand_image
+read_image(const char *name, uint64_t *address)
+{
+	static char symbol[] = RERAND_IMAGE_SYMBOL;
+	struct kld_sym_lookup lookup = {
+		.version = sizeof(lookup),
+		.symname = symbol,
+	};
+	struct rerand_image image;
+	int fd;
+
+	ATF_REQUIRE(kldsym(kldfind(name), KLDSYM_LOOKUP, &lookup) == 0);
+	ATF_REQUIRE((fd = open("/dev/kmem", O_RDONLY)) != -1);
+	ATF_REQUIRE(
+	    pread(fd, &image, sizeof(image), lookup.symvalue) == sizeof(image));
+	close(fd);
+	if (address != NULL)
+		*address = lookup.symvalue;
+	return (image);
+}
+
+/* The displacement of a still module's one mapping. */
+static uint64_t
+displacement(const char *name)
+{
+	struct rerand_image image;
+	uint64_t found = 0;
+
+	WAIT_UNTIL(pinned(name) == 0);
+	image = read_image(name, NULL);
+	for (int slot = 0; slot < RERAND_SLOTS; slot++) {
+		if (image.ri_displacement[slot] == 0)
+			continue;
+		ATF_REQUIRE_EQ(0, found);
+		found = image.ri_displacement[slot];
+	}
+	ATF_REQUIRE(found != 0);
+	return (found);
+}
+
+/* Returns the page's frame. */
+static uint64_t
+require_access(uint64_t address, uint64_t access)
+{
+	uint64_t frame = entry(address) & ENTRY_FRAME;
+
+	ATF_REQUIRE_EQ(access, entry(address) & ENTRY_ACCESS);
+	ATF_REQUIRE_EQ(ACCESS_READ,
+	    ask(RERAND_TEST_DIRECT, frame) & ENTRY_ACCESS);
+	return (frame);
+}
+
+/* Checks every page of the movable part, at the linker's address and its own.
+ */
+static void
+require_mapped(const char *name, uint64_t by)
+{
+	struct rerand_image image;
+	uint64_t address, fixed, moved;
+
+	image = read_image(name, &address);
+	require_access(address, ACCESS_READ);
+	for (int part = 0; part < RERAND_PARTS; part++) {
+		const struct rerand_extent *extent = &image.ri_parts[part];
+
+		for (uint64_t at = 0; at < extent->re_size; at += PAGE_SIZE) {
+			address = extent->re_start + at;
+			fixed = require_access(address, ACCESS_READ);
+			moved = require_access(address + by,
+			    part == RERAND_TEXT ? ACCESS_CODE : ACCESS_READ);
+			ATF_REQUIRE_EQ(part != RERAND_LOCAL_GOT,
+			    fixed == moved);
+		}
+	}
+}
+
+static void
+require_unmapped(const struct rerand_image *image, uint64_t by)
+{
+	for (int part = 0; part < RERAND_PARTS; part++) {
+		const struct rerand_extent *extent = &image->ri_parts[part];
+
+		for (uint64_t at = 0; at < extent->re_size; at += PAGE_SIZE)
+			ATF_REQUIRE_EQ(0, entry(extent->re_start + at + by));
+	}
+}
+
+static void
+require_remaps(const char *name)
+{
+	struct rerand_image image = read_image(name, NULL);
+	uint64_t after, before;
+
+	before = displacement(name);
+	require_mapped(name, before);
+	move_once(name);
+	after = displacement(name);
+	ATF_REQUIRE(after != before);
+	require_mapped(name, after);
+	require_unmapped(&image, before);
+}
+
+static void
+wake(int number __unused)
+{
+}
+
+/* Starts a call that sleeps in the module, and says where it is. */
+static pid_t
+start_sleeper(uint64_t *address)
+{
+	uint64_t previous = ask(RERAND_TEST_SLEEPER, 0);
+	pid_t pid = atf_utils_fork();
+
+	if (pid == 0) {
+		signal(SIGUSR1, wake);
+		ask(RERAND_TEST_SLEEP, 0);
+		_exit(0);
+	}
+	WAIT_UNTIL((*address = ask(RERAND_TEST_SLEEPER, 0)) != previous);
+	return (pid);
+}
+
+static void
+finish_sleeper(pid_t pid)
+{
+	ATF_REQUIRE(kill(pid, SIGUSR1) == 0);
+	atf_utils_wait(pid, 0, "", "");
+}
+
+#define TEST(name)                                       \
+	ATF_TC_WITH_CLEANUP(name);                       \
+	ATF_TC_HEAD(name, tc)                            \
+	{                                                \
+		atf_tc_set_md_var(tc, "timeout", "120"); \
+	}                                                \
+	ATF_TC_CLEANUP(name, tc)                         \
+	{                                                \
+		kldunload(kldfind(MODULE));              \
+	}                                                \
+	ATF_TC_BODY(name, tc)
+
+TEST(leaked_address_lasts_while_disabled)
+{
+	uint64_t leaked;
+
+	load();
+	leaked = ask(RERAND_TEST_WHERE, 0);
+	usleep(10 * RERAND_PERIOD_DEFAULT * 1000);
+	ATF_CHECK_EQ(leaked, ask(RERAND_TEST_WHERE, 0));
+	ATF_CHECK_EQ(ACCESS_CODE, entry(leaked) & ENTRY_ACCESS);
+}
+
+TEST(leaked_address_dies_with_a_move)
+{
+	uint64_t frame, leaked, pointer;
+
+	load();
+	leaked = ask(RERAND_TEST_WHERE, 0);
+	frame = entry(leaked) & ENTRY_FRAME;
+	pointer = ask(RERAND_TEST_POINTER, 0);
+	move_once(MODULE);
+	WAIT_UNTIL(pinned(MODULE) == 0);
+	ATF_CHECK_EQ(0, entry(leaked));
+	ATF_CHECK_EQ(frame, entry(ask(RERAND_TEST_WHERE, 0)) & ENTRY_FRAME);
+	ATF_CHECK_EQ(pointer, ask(RERAND_TEST_POINTER, 0));
+}
+
+TEST(pages_are_shared_and_write_protected)
+{
+	load();
+	require_remaps(MODULE);
+}
+
+TEST(if_em_pages_are_shared_and_write_protected)
+{
+	load();
+	if (kldfind("if_em") == -1)
+		atf_tc_skip("if_em is not loaded");
+	ATF_REQUIRE(control("if_em", false, 0) == 0);
+	require_remaps("if_em");
+}
+
+TEST(addresses_vary_in_every_bit_claimed)
+{
+	uint64_t first, varied;
+
+	load();
+	first = ask(RERAND_TEST_WHERE, 0);
+	varied = 0;
+	for (int i = 0; i < 64; i++) {
+		move_once(MODULE);
+		varied |= ask(RERAND_TEST_WHERE, 0) ^ first;
+	}
+	ATF_CHECK(status(MODULE).rs_entropy_bits >= 18);
+	ATF_CHECK(
+	    (uint64_t)__bitcount64(varied) >= status(MODULE).rs_entropy_bits);
+}
+
+TEST(sleeper_pins_only_its_own_mapping)
+{
+	uint64_t address;
+	pid_t pid;
+
+	load();
+	pid = start_sleeper(&address);
+	move_at(MODULE, 1, 3 * RERAND_SLOTS);
+	WAIT_UNTIL(pinned(MODULE) <= 1);
+	ATF_CHECK_EQ(1, pinned(MODULE));
+	ATF_CHECK_EQ(0, status(MODULE).rs_skipped);
+	ATF_CHECK_EQ(ACCESS_CODE, entry(address) & ENTRY_ACCESS);
+
+	finish_sleeper(pid);
+	WAIT_UNTIL(pinned(MODULE) == 0);
+	ATF_CHECK_EQ(0, entry(address));
+}
+
+TEST(move_is_skipped_when_every_slot_is_pinned)
+{
+	pid_t pids[RERAND_SLOTS];
+	uint64_t address;
+
+	load();
+	for (int i = 0; i < RERAND_SLOTS; i++) {
+		if (i > 0)
+			move_once(MODULE);
+		pids[i] = start_sleeper(&address);
+	}
+	ATF_REQUIRE(control(MODULE, true, 1) == 0);
+	WAIT_UNTIL(status(MODULE).rs_skipped > 0);
+	ATF_CHECK_EQ(address, ask(RERAND_TEST_WHERE, 0));
+
+	for (int i = 0; i < RERAND_SLOTS; i++)
+		finish_sleeper(pids[i]);
+	move_at(MODULE, 1, 10);
+	WAIT_UNTIL(pinned(MODULE) == 0);
+}
+
+TEST(calls_survive_moves)
+{
+	static const struct rerand_test_calls calls = RERAND_TEST_CALLS;
+	pid_t pids[4];
+
+	load();
+	ATF_REQUIRE(control(MODULE, true, 1) == 0);
+	for (size_t i = 0; i < nitems(pids); i++) {
+		if ((pids[i] = atf_utils_fork()) != 0)
+			continue;
+		do {
+			for (int round = 0; round < 1000; round++) {
+				uint64_t x = arc4random();
+
+				if (ask(RERAND_TEST_COMPUTE, x) !=
+				    rerand_test_mix(&calls, x))
+					_exit(1);
+			}
+		} while (status(MODULE).rs_moves < 2000);
+		_exit(0);
+	}
+	for (size_t i = 0; i < nitems(pids); i++)
+		atf_utils_wait(pids[i], 0, "", "");
+	ATF_REQUIRE(control(MODULE, false, 0) == 0);
+	WAIT_UNTIL(pinned(MODULE) == 0);
+}
+
+TEST(unloading_unmaps)
+{
+	uint64_t address;
+
+	load();
+	address = ask(RERAND_TEST_WHERE, 0);
+
+	/* Only the module can show page tables, and it may land on its past. */
+	do {
+		ATF_REQUIRE(kldunload(kldfind(MODULE)) == 0);
+		load();
+	} while (llabs((int64_t)(ask(RERAND_TEST_WHERE, 0) - address)) <
+	    16 * PAGE_SIZE);
+	ATF_CHECK_EQ(0, entry(address));
+}
+
+TEST(kernel_refuses_bad_requests)
+{
+	load();
+	ATF_CHECK_ERRNO(EINVAL, control(MODULE, true, 0) == -1);
+	ATF_CHECK_ERRNO(EINVAL,
+	    control(MODULE, true, RERAND_PERIOD_MAX + 1) == -1);
+	ATF_CHECK_ERRNO(ENOENT, control("no_such_module", true, 1) == -1);
+	ATF_CHECK_ERRNO(EINVAL,
+	    sysctlbyname(RERAND_CONTROL_SYSCTL, NULL, NULL, "x", 1) == -1);
+	ATF_CHECK(!status(MODULE).rs_enabled);
+}
+
+ATF_TP_ADD_TCS(tp)
+{
+	ATF_TP_ADD_TC(tp, leaked_address_lasts_while_disabled);
+	ATF_TP_ADD_TC(tp, leaked_address_dies_with_a_move);
+	ATF_TP_ADD_TC(tp, pages_are_shared_and_write_protected);
+	ATF_TP_ADD_TC(tp, if_em_pages_are_shared_and_write_protected);
+	ATF_TP_ADD_TC(tp, addresses_vary_in_every_bit_claimed);
+	ATF_TP_ADD_TC(tp, sleeper_pins_only_its_own_mapping);
+	ATF_TP_ADD_TC(tp, move_is_skipped_when_every_slot_is_pinned);
+	ATF_TP_ADD_TC(tp, calls_survive_moves);
+	ATF_TP_ADD_TC(tp, unloading_unmaps);
+	ATF_TP_ADD_TC(tp, kernel_refuses_bad_requests);
+	return (atf_no_error());
+}
