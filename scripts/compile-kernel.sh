@@ -7,9 +7,10 @@
 
 need_python lint
 headers=$(python3 -c 'import ziglang; print(ziglang.__path__[0])')/lib/libc/include
+modules=$(grep -rl --include Makefile bsd.kmod.mk tests/sys | xargs -n 1 dirname)
 
 for debug in '' '-DINVARIANTS -DINVARIANT_SUPPORT'; do
-	find sys tests/sys/*/modules -name '*.[cS]' |
+	find sys $modules -name '*.[cS]' |
 	    xargs -n 1 -P "$(nproc)" clang -c -o /dev/null -O2 -std=gnu17 \
 	    --target=x86_64-unknown-freebsd15.0 -ffreestanding -mcmodel=kernel \
 	    -mno-red-zone -mno-mmx -mno-sse -fno-strict-aliasing -fwrapv \
