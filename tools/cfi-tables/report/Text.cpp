@@ -49,10 +49,18 @@ static void printMembers(ArrayRef<std::string> Names, raw_ostream &OS) {
 }
 
 static void printSets(const Figures &F, raw_ostream &OS) {
-  OS << "\nSets, by their share of all targets allowed\n"
-     << formatv("{0,7}{1,7}{2,9}{3,9}  {4}\n", "share", "sites", "targets",
-                "by type", "name");
+  bool HasTargets = F.Calls.Policy.sites();
+  if (HasTargets)
+    OS << "\nSets, by their share of all targets allowed\n"
+       << formatv("{0,7}{1,7}{2,9}{3,9}  {4}\n", "share", "sites", "targets",
+                  "by type", "name");
+  else
+    OS << formatv("\n{0,9}  {1}\n", "sites", "set");
   for (const SetUse &Use : ArrayRef(F.Sets).take_front(SetsShown)) {
+    if (!HasTargets) {
+      OS << formatv("{0,9:N}  {1}\n", Use.Sites.size(), Use.Set->Name);
+      continue;
+    }
     OS << formatv("{0,7:P1}{1,7:N}{2,9:N}{3,9:N}  {4}{5}\n", Use.Share,
                   Use.Sites.size(), Use.Targets.size(),
                   Use.Set->SignatureTargets, Use.Set->Name,
