@@ -60,6 +60,7 @@ public:
 private:
   void visitBlocks();
   Word get(const Value *V);
+  Word passed(const Value *V, const DIType *Function, unsigned N, bool Variadic = false);
   Word element(const Value *Aggregate, unsigned Index);
   uint64_t sizeOf(Type *T) { return U.Sizes.getTypeStoreSize(T); }
   bool assignedOnce(const AllocaInst &Variable);
@@ -90,6 +91,11 @@ private:
   SmallVector<std::pair<CallBase *, uint32_t>> Sites;
 };
 
+const DIType *declaredType(const GlobalValue &Global) {
+  auto *F = dyn_cast<llvm::Function>(&Global);
+  return F && F->getSubprogram() ? F->getSubprogram()->getType() : nullptr;
+}
+
 uint64_t lengthOf(const Value *Length) {
   auto *Bytes = dyn_cast<ConstantInt>(Length);
   return Bytes ? Bytes->getLimitedValue(Cells::ToEnd) : Cells::ToEnd;
@@ -106,6 +112,18 @@ Word Body::get(const Value *V) {
   if (auto *C = dyn_cast<Constant>(V))
     return U.constant(C);
   return Words.lookup(V);
+}
+
+/// A value as it goes to entry \p N of a function's type, or to its ellipsis.
+Word Body::passed(const Value *V, const DIType *Function, unsigned N,
+                  bool Variadic) {
+  Word W = get(V);
+  if (W.IfCode.empty())
+    return W;
+  const CType *T = U.CTypes.signature(Function, N);
+  if (Variadic || (T && T->Is != CType::Code))
+    W.IfCode.clear();
+  return W;
 }
 
 /// One register of a small struct that is returned by value.
@@ -197,9 +215,10 @@ Word Body::visitStoreInst(StoreInst &I) {
     return {};
   Word Pointer = get(I.getPointerOperand());
   if (auto *Parameter = dyn_cast<llvm::Argument>(Stored);
-      !Depth && Parameter && Pointer.At && Pointer.At->Root->Is == CType::Code)
+      Parameter && U.Hosted && !Depth && Pointer.At)
     Out.copy(Out.part(Self, Argument + Parameter->getArgNo()),
-             Out.part(Self, Exported), PassCode);
+             Out.part(Self, Pointer.At->Root->Is == CType::Code ? Exported
+                                                                : Passed));
 
   if (auto It = Constants.find(I.getPointerOperand()); It != Constants.end()) {
     const CType *Declared = It->second.Type;
@@ -263,9 +282,9 @@ Word Body::visitReturnInst(ReturnInst &I) {
   if (!Returned || !holdsPointer(Returned->getType()))
     return {};
   if (Depth)
-    Returns = Mem.merge(std::move(Returns), get(Returned));
+    Returns = Mem.merge(std::move(Returns), passed(Returned, declaredType(F), 0));
   else if (!Returned->getType()->isStructTy())
-    Mem.assign(Out.part(Self, Result), get(Returned));
+    Mem.assign(Out.part(Self, Result), passed(Returned, declaredType(F), 0));
   else
     for (unsigned Index : {0, 1})
       if (Index < Returned->getType()->getStructNumElements())
@@ -374,7 +393,7 @@ Word Body::direct(CallBase &Call, const GlobalValue &Callee) {
         List = "*";
       Dst = Out.named("<" + Rule.Prefix + List + Rule.Suffix + ">");
     }
-    Mem.assign(Dst, get(Operand));
+    Mem.assign(Dst, passed(Operand, declaredType(Callee), Index + 1, argumentKey(Call, Index) == Varargs));
   }
   results(Call, [&](uint32_t Key) { return Out.part(Id, Key); });
   return Words.lookup(&Call);
@@ -392,6 +411,7 @@ Word Body::wrapped(CallBase &Call, llvm::Function &Callee) {
 }
 
 Word Body::indirect(CallBase &Call) {
+  const CType *Declared = get(Call.getCalledOperand()).Type;
   Word Pointer =
       Mem.convert(get(Call.getCalledOperand()), U.CTypes.word(CType::Code));
   // A rule may add to these calls alone, so they get a node of their own.
@@ -415,7 +435,8 @@ Word Body::indirect(CallBase &Call) {
   Out.site(Callee, bundledNumber(Call).value_or(0), symbolOf(F));
   for (auto [Index, Operand] : enumerate(Call.args()))
     if (holdsPointer(Operand->getType()) && !Call.isByValArgument(Index))
-      Mem.storePart(Callee, argumentKey(Call, Index), get(Operand));
+      Mem.storePart(Callee, argumentKey(Call, Index),
+ passed(Operand, Declared ? Declared->Pointee : nullptr, Index + 1, argumentKey(Call, Index) == Varargs));
   results(Call, [&](uint32_t Key) { return Mem.loadPart(Callee, Key); });
   return Words.lookup(&Call);
 }

@@ -44,9 +44,9 @@ static void modelIndirectCalls(Unit &U, const llvm::Function &F,
                U.applyModel(Model, Operand, Cells::ToEnd));
 }
 
-Facts extractFacts(Module &M, const Rules &R) {
+Facts extractFacts(Module &M, const Rules &R, bool Hosted) {
   Facts Out(unitName(M));
-  Unit U(M, R, Out);
+  Unit U(M, R, Hosted, Out);
   Location Whole{Out.intern(M.getSourceFileName()), 0};
 
   for (const GlobalVariable &Variable : M.globals()) {

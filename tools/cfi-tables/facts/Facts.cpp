@@ -63,6 +63,8 @@ std::string partName(uint32_t Key) {
     return "(assembly)";
   case Exported:
     return "(exported)";
+  case Passed:
+    return "(passed)";
   case Retyped:
     return "(first)";
   case Bare:
@@ -74,6 +76,8 @@ std::string partName(uint32_t Key) {
   case Result + 1:
     return "().second";
   default:
+    if (Key >= Alike && Key < Field)
+      return "(first)";
     return Key < Field ? "(" + utostr(Key - Argument) + ")"
                        : "+" + utostr(Key - Field);
   }

@@ -35,11 +35,13 @@ enum Key : uint32_t {
   Varargs,      ///< A function's variable arguments.
   AssemblyData, ///< The words that assembly put in a variable.
   Exported,     ///< A function's parameters of function type.
+  Passed,       ///< Its other parameters, as code outside a program sees them.
   Retyped,      ///< The address of the function pointer that starts an object.
   Bare,         ///< The same, if it is not known to be part of a struct.
   Viewer,       ///< The untyped pointers that are used as one to this struct.
   Result,       ///< A function's result; the next key is its second register.
   Argument = Result + 2, ///< Argument n has key Argument + n.
+  Alike = 1 << 15,       ///< Retyped, for a type whose CType::Arity is added.
   Field = 1 << 16,       ///< The word at offset n has key Field + n.
 };
 

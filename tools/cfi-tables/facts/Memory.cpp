@@ -63,7 +63,10 @@ Word::SourceList Memory::slot(const Cell &C, bool InObject) {
   Out.name(Token, Out.nameOf(C.Id));
   Out.copy(Token, C.Id, PassCode);
   Out.copy(C.Id, Token, PassCode);
-  return slotTokens(Out, Token, InObject);
+  Word::SourceList Tokens = slotTokens(Out, Token, InObject);
+  if (InObject)
+    Out.token(Out.part(Tokens[1].Id, Alike + C.Type->Arity), Token);
+  return Tokens;
 }
 
 Word Memory::retype(Word Pointer, Key Part) {
@@ -112,7 +115,7 @@ Node Memory::object(const CType *T) {
     Out.load(C.Id, Out.part(Token, Viewer), Like, PassCode);
     Out.store(Out.part(Token, Viewer), Like, C.Id, PassCode);
     // Only code outside a hosted program has functions for its interior.
-    if (C.Type->Is == CType::Code)
+    if (Hosted && C.Type->Is == CType::Code)
       Out.load(C.Id, Out.part(Token, Viewer), Interior, PassCode);
     Node Part = cfi_flow_part(Token, Like);
     Out.name(Part, Out.nameOf(C.Id) + " (viewed)");
@@ -158,12 +161,32 @@ Word Memory::tokens(Word W) {
   return W;
 }
 
-bool Memory::pointsToCode(const CType *T) {
+/// The function pointer type that a pointer type points to, or null.
+const CType *Memory::codeAt(const CType *T) {
   if (!T || T->Is != CType::WordPointer)
-    return false;
+    return nullptr;
   for (T = CTypes.pointee(T); T->Element;)
     T = T->Element;
-  return T->Is == CType::Code;
+  return T->Is == CType::Code ? T : nullptr;
+}
+
+/// A call's result, used as an array of words, may be new memory. If so it
+/// also brings, falsely, every struct that the allocator has ever taken back.
+Word Memory::allocation(Word W, const CType *Pointer) {
+  W.Fresh = W.Returned = false;
+  Node New = Out.temporary("<allocation>");
+  const CType *Element = codeAt(Pointer);
+  if (!Element) {
+    W.Sources.push_back({New, 0});
+    return W;
+  }
+  W = tokens(std::move(W));
+  Word Alone = retype(W, Bare);
+  W = retype(std::move(W), Key(Alike + Element->Arity));
+  append_range(W.Sources, Alone.Sources);
+  append_range(W.Sources, slot({New, Element, 0}));
+  W.Type = Pointer;
+  return W;
 }
 
 Word Memory::convert(Word W, const CType *To) {
@@ -187,16 +210,10 @@ Word Memory::convert(Word W, const CType *To) {
     W = Target->isRecord() ? view(W, Target)
                            : Word::at(Layout.anyObject(Target));
   } else if (To->carries()) {
-    if ((W.Fresh || W.Returned) && To->Is == CType::WordPointer) {
-      W.Fresh = W.Returned = false;
-      const CType *Element = CTypes.pointee(To);
-      if (Element->Is == CType::Code)
-        append_range(W.Sources, slot({Out.temporary("<allocation>"), Element, 0}));
-      else
-        W.Sources.push_back({Out.temporary("<allocation>"), 0});
-    }
+    if ((W.Fresh || W.Returned) && To->Is == CType::WordPointer)
+      W = allocation(std::move(W), To);
     W = tokens(std::move(W));
-    if (pointsToCode(To) && !pointsToCode(W.Type))
+    if (codeAt(To) && !codeAt(W.Type))
       append_range(W.Sources, retype(W).Sources);
     filter(W, carried(To, Layout.TypedWords));
   } else {
@@ -272,7 +289,7 @@ Word Memory::interior(Word Pointer) {
   }
   filter(Pointer, PassAll & ~PassObject);
   append_range(Pointer.Sources, Fields);
-  if (pointsToCode(Pointer.Type))
+  if (codeAt(Pointer.Type))
     append_range(Pointer.Sources, retype({nullptr, {}, Fields}).Sources);
   return Pointer;
 }
@@ -412,7 +429,7 @@ void Memory::store(const Word &Pointer, uint64_t Size, const Word &W) {
                             : nullptr;
   Word Stored = convert(W, Target && Target->carries() ? Target : nullptr);
   Word Address = tokens({nullptr, {}, Pointer.Sources, {}, Pointer.Fresh});
-  if (IsCode && !pointsToCode(Pointer.Type))
+  if (IsCode && !codeAt(Pointer.Type))
     Address = retype(std::move(Address));
   for (const Word::Source &To : Address.Sources) {
     if (To.Pass & (PassCell | PassSlot))

@@ -38,8 +38,8 @@ struct Word {
 
 class Memory {
 public:
-  Memory(Facts &Out, Types &CTypes, Cells &Layout)
-      : Out(Out), CTypes(CTypes), Layout(Layout) {}
+  Memory(Facts &Out, Types &CTypes, Cells &Layout, bool Hosted)
+      : Out(Out), CTypes(CTypes), Layout(Layout), Hosted(Hosted) {}
 
   /// The word as a value of type \p To. Without one, as tokens alone.
   Word convert(Word W, const CType *To = nullptr);
@@ -75,7 +75,8 @@ private:
   Word interior(Word Pointer);
   llvm::SmallVector<Cell, 2> cellsAt(const Place &At, uint64_t Size);
   Word::SourceList slot(const Cell &C, bool InObject = false);
-  bool pointsToCode(const CType *T);
+  const CType *codeAt(const CType *T);
+  Word allocation(Word W, const CType *Pointer);
   Node addresses(const Word::Source &S);
   Word retype(Word Pointer, Key Part = Retyped);
   Node object(const CType *T);
@@ -85,6 +86,7 @@ private:
   Facts &Out;
   Types &CTypes;
   Cells &Layout;
+  const bool Hosted;
   llvm::DenseMap<const CType *, Node> Objects;
   llvm::DenseMap<std::pair<Node, uint32_t>, Node> Loaded, Filtered;
 };

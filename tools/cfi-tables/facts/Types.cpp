@@ -169,6 +169,17 @@ const CType *Types::get(Type *T) {
   return &New;
 }
 
+const CType *Types::signature(const DIType *Function, unsigned N) {
+  auto *Type = dyn_cast_or_null<DISubroutineType>(strip(Function));
+  if (!Type)
+    return nullptr;
+  DITypeRefArray Entries = Type->getTypeArray();
+  for (const DIType *Entry : Entries)
+    if (get(Entry)->Size > WordSize || get(Entry)->isRecord())
+      return nullptr;
+  return N < Entries.size() && Entries[N] ? get(Entries[N]) : nullptr;
+}
+
 const CType *Types::record(StringRef Name) {
   auto It = Records.find(Name);
   return It == Records.end() ? nullptr : get(It->second.front());

@@ -70,6 +70,9 @@ public:
   const CType *get(const llvm::DIType *T);
   const CType *get(llvm::Type *T);
   const CType *pointee(const CType *Pointer) { return get(Pointer->Pointee); }
+  /// Entry \p N of a function's type: its result, then its parameters. Null if
+  /// that is not known, or if some entry does not take exactly one register.
+  const CType *signature(const llvm::DIType *Function, unsigned N);
   const CType *word(CType::Kind Is) const { return &Words[Is]; }
   /// The struct or union of that name, if this unit describes one.
   const CType *record(llvm::StringRef Name);

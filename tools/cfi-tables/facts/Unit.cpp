@@ -26,9 +26,9 @@ StringRef symbolOf(const GlobalValue &Global) {
   return GlobalValue::dropLLVMManglingEscape(Global.getName());
 }
 
-Unit::Unit(Module &M, const Rules &R, Facts &Out)
-    : R(R), Sizes(M.getDataLayout()), Out(Out), CTypes(M), Layout(Out, R.TypedWords),
-      Mem(Out, CTypes, Layout) {
+Unit::Unit(Module &M, const Rules &R, bool Hosted, Facts &Out)
+    : R(R), Hosted(Hosted), Sizes(M.getDataLayout()), Out(Out), CTypes(M), Layout(Out, R.TypedWords),
+      Mem(Out, CTypes, Layout, Hosted) {
   for (const Rules::Split &Rule : R.Splits) {
     const CType *T = CTypes.record(StringRef(Rule.Field).split('.').first);
     if (!T)

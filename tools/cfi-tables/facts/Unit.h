@@ -22,7 +22,7 @@ public:
     llvm::StringRef KeyStruct;
   };
 
-  Unit(llvm::Module &M, const Rules &R, Facts &Out);
+  Unit(llvm::Module &M, const Rules &R, bool Hosted, Facts &Out);
 
   /// The record of a function, an ifunc or an alias of either.
   Function &function(const llvm::GlobalValue &Global);
@@ -46,6 +46,7 @@ public:
   bool isWrapper(const llvm::Function &F);
 
   const Rules &R;
+  const bool Hosted;
   const llvm::DataLayout &Sizes;
   Facts &Out;
   Types CTypes;

@@ -65,7 +65,7 @@ void Compilation::first(Module &M) {
   Rules R = Rules::read(O.RuleFiles);
   if (O.Kind == CFI_IMAGE_KERNEL)
     interpose(M, R);
-  Out = extractFacts(M, R);
+  Out = extractFacts(M, R, O.Kind == CFI_IMAGE_PROGRAM);
   describeInterpositions(M, R, Out);
 
   StringMap<GlobalValue *> BySymbol;

@@ -51,8 +51,7 @@ void addOutsideWorld(Facts &All, function_ref<bool(StringRef)> IsExported) {
   All.copy(Returned, Untyped);
   All.load(Outside, Outside, Result);
   All.store(Outside, Exported, Supplied);
-  for (uint32_t Key = Argument; Key < Argument + MaxArguments; ++Key)
-    All.store(Outside, Key, Outside);
+  All.store(Outside, Passed, Outside);
   All.store(Words, Pointee, Outside);
 
   // It may read the function pointers that it is shown, and put its own there.
