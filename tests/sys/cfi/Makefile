@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 #
 # The tests load the modules under modules/, which belong to one kernel and so
-# are built and installed with it; see cfi(4).
+# are built and installed with it; see cfi_tables(4).
 
 TESTSDIR=	${TESTSBASE}/sys/cfi
 

@@ -66,7 +66,7 @@ load(const char *module)
 {
 	int id = kldload(module);
 
-	ATF_REQUIRE_MSG(id != -1, "kldload %s: %s; cfi(4) says how to build it",
+	ATF_REQUIRE_MSG(id != -1, "kldload %s: %s; cfi_tables(4) says how to build it",
 	    module, strerror(errno));
 	return (id);
 }

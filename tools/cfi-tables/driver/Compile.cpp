@@ -162,6 +162,7 @@ int ccCommand(Arguments Args) {
   if (O.Movable)
     append_range(Clang.Flags, movableFlags());
 
+  Rules R = Rules::read(O.RuleFiles);
   std::deque<ScratchFile> Scratch;
   std::vector<Input> Inputs = Clang.Inputs;
   for (Input &Source : Inputs) {
@@ -172,7 +173,7 @@ int ccCommand(Arguments Args) {
       continue;
     const ScratchFile &Guarded = Scratch.emplace_back("s");
     if (int Status =
-            guardAssembly(Clang, Source, Rules::read(O.RuleFiles), Guarded))
+            guardAssembly(Clang, Source, R, Guarded))
       return Status;
     if (!Links && Clang.Output.empty()) {
       // Clang would name the object after the scratch file.

@@ -249,15 +249,21 @@ std::string Facts::assembly() const {
   return Out + "\"\n.popsection\n";
 }
 
+void Facts::validate(StringRef In, StringRef Origin) {
+  if (In.empty())
+    return;
+  Header H = take<Header>(In, 1, Origin)[0];
+  if (H.Magic != Magic)
+    damaged(Origin);
+  if (H.Version != CFI_FORMAT_VERSION)
+    fatal(Origin + ": has flow facts of format " + Twine(H.Version) + ", not " +
+          Twine(CFI_FORMAT_VERSION) + "; rebuild it with this cfi-tables");
+}
+
 void Facts::merge(StringRef In, StringRef Origin) {
   while (!In.empty()) {
+    validate(In, Origin);
     Header H = take<Header>(In, 1, Origin)[0];
-    if (H.Magic != Magic)
-      damaged(Origin);
-    if (H.Version != CFI_FORMAT_VERSION)
-      fatal(Origin + ": has flow facts of format " + Twine(H.Version) +
-            ", not " + Twine(CFI_FORMAT_VERSION) +
-            "; rebuild it with this cfi-tables");
     auto NewFlows = take<Fact>(In, H.Flows, Origin);
     auto NewSites = take<Site>(In, H.Sites, Origin);
     auto NewFunctions = take<Function>(In, H.Functions, Origin);

@@ -158,6 +158,8 @@ public:
   std::string serialize() const;
   /// Directives that emit the section and return to the current one.
   std::string assembly() const;
+  /// Fails unless a facts section starts as one of this format does.
+  static void validate(llvm::StringRef Section, llvm::StringRef Origin);
   /// Adds the units in a facts section, which came from \p Origin.
   void merge(llvm::StringRef Section, llvm::StringRef Origin);
   void print(llvm::raw_ostream &OS) const;

@@ -116,8 +116,14 @@ Place Unit::place(const GlobalVariable &Variable) {
 
 Word Unit::constant(const Constant *C) {
   if (auto *Global = dyn_cast<GlobalValue>(C)) {
-    if (Global->getValueType()->isFunctionTy())
-      return {CTypes.word(CType::Code), {}, {{function(*Global).Id, 0}}};
+    if (Global->getValueType()->isFunctionTy()) {
+      Node Id = function(*Global).Id;
+      Word W{CTypes.word(CType::Code), {}, {{Id, 0}}};
+      // The optimiser may put what an alias or an ifunc stands for in its place.
+      if (!isa<llvm::Function>(Global))
+        W.Sources.push_back({Out.part(Id, Interior), PassCode});
+      return W;
+    }
     if (auto *Alias = dyn_cast<GlobalAlias>(Global))
       return constant(Alias->getAliasee());
     return Word::at(place(*cast<GlobalVariable>(Global)));

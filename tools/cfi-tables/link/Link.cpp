@@ -76,8 +76,9 @@ static bool checkObjects(const Invocation &Linker, const Options &O) {
     if (identify_magic(Path, Magic) || Magic != file_magic::elf_relocatable)
       continue;
     Linked Object(Path, Path);
-    if (O.Kind == CFI_IMAGE_PROGRAM || !Object.hasCode() ||
-        !Object.section(FactsSection).empty())
+    StringRef Section = Object.section(FactsSection);
+    Facts::validate(Section, Path);
+    if (O.Kind == CFI_IMAGE_PROGRAM || !Object.hasCode() || !Section.empty())
       continue;
     std::string Problem = Path + ": was not compiled by 'cfi-tables cc'";
     if (O.Kind == CFI_IMAGE_KERNEL)

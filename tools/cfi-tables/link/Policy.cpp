@@ -72,7 +72,7 @@ Policy::Policy(const Facts &All, const Linked &Draft, const Solution *Solved) {
       // Another name for a target shares its index and its slots.
       Position = ByAddress.try_emplace(Entry, Position).first->second;
       if (Position == Targets.size() && Solved &&
-          support::endian::read64le(Before) == CFI_PREFIX_NOP)
+          support::endian::read32le(Before) == CFI_PREFIX_NOP)
         T.Index = 0;
     }
     OfType[F.Type] += Position == Targets.size();

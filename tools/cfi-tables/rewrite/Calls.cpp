@@ -113,7 +113,10 @@ void markTargets(Module &M, Facts &Out, ArrayRef<WeakTrackingVH> Globals) {
     std::vector<uint8_t> Prefix(
         std::max<uint64_t>(CFI_PREFIX_SIZE, F.getAlign().valueOrOne().value()),
         0xcc);
-    support::endian::write64le(&Prefix[Prefix.size() - 8], CFI_PREFIX_NOP);
+    // The link chooses indexes; this one serves if only a module takes F.
+    uint64_t Index = uint32_t(nodeId(F.getName()) << 1);
+    support::endian::write64le(&Prefix[Prefix.size() - 8],
+                               Index << 32 | CFI_PREFIX_NOP);
     F.setPrefixData(ConstantDataArray::get(Context, Prefix));
   }
 
