@@ -136,7 +136,8 @@ Node Tracer::displaced(Node Pointer) {
   return N;
 }
 
-/// Assembly has no types, so any word that it touches may be a function pointer.
+/// Assembly has no types, so any word that it touches may be a function
+/// pointer.
 Node Tracer::retyped(Node Pointer) {
   Node N = node(F.nameOf(Pointer));
   F.copy(N, Pointer);
@@ -231,7 +232,8 @@ void Tracer::store(ArrayRef<Node> Pointers, std::optional<int64_t> Offset,
     for (Node Value : Values) {
       if (Pointer == Nothing || Value == Nothing)
         continue;
-      F.store(retyped(Offset == 0 ? Pointer : displaced(Pointer)), Pointee, Value);
+      F.store(retyped(Offset == 0 ? Pointer : displaced(Pointer)), Pointee,
+              Value);
       if (Offset)
         F.store(Pointer, Field + *Offset, Value);
     }

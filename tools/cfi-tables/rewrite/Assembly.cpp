@@ -90,6 +90,9 @@ void Rewriter::refuse(const AsmStatement &S, const Twine &Problem) const {
 }
 
 bool Rewriter::isUnguarded(const AsmStatement &S) const {
+  // Every guard ends in this function, which verify knows by its instructions.
+  if (S.Owner && S.Owner->getName() == "__cfi_miss")
+    return true;
   if (S.Owner && R.Unguarded.count(S.Owner->getName()))
     return true;
   return any_of(Listing.Ends, [&](const auto &Sized) {
