@@ -1,8 +1,8 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * Calls into hypervisors.  FreeBSD makes them through a pointer, in inline
- * assembly, to code with no index; adelie.rules puts these in their place.
+ * Calls to code that no table can hold: a hypervisor's, or the kernel's own at
+ * its physical address.  adelie.rules puts these in their place.
  */
 
 #include <sys/param.h>
@@ -11,6 +11,9 @@
 #include <vm/vm.h>
 #include <vm/pmap.h>
 
+#include <machine/md_var.h>
+#include <machine/specialreg.h>
+
 #include "cfi.h"
 
 /* Holds the physical page that Hyper-V overlays with its entry code. */
@@ -18,8 +21,32 @@
 
 uint64_t cfi_gate_hyperv(volatile void *page, uint64_t control, uint64_t input,
     uint64_t output);
-long cfi_gate_xen(long op, long a1, long a2, long a3, long a4, long a5);
+int cfi_gate_xen(long op, long a1, long a2, long a3, long a4, long a5);
+void cfi_gate_la57(const void *trampoline, uint64_t pml5);
 
+extern const char la57_trampoline[];
+
+static uintptr_t CFI_SEALED la57_entry = 0;
+
+/* The slot is filled for this one call, which comes before there is a pmap. */
+void
+cfi_gate_la57(const void *trampoline, uint64_t pml5)
+{
+	uintptr_t entry = (uintptr_t)la57_trampoline - KERNSTART + kernphys;
+
+	if ((uintptr_t)trampoline != entry || (rcr4() & CR4_LA57) != 0)
+		panic("cfi: %p may not switch paging modes", trampoline);
+	cfi_write(&la57_entry, &entry, sizeof(entry));
+	__asm__ __volatile__("call *%c[slot](%%rip)"
+	    : "+D"(pml5)
+	    : [slot] "i"(&la57_entry)
+	    : "rax", "rcx", "rdx", "rsi", "r8", "r9", "r10", "r11", "cc",
+	    "memory");
+	entry = 0;
+	cfi_write(&la57_entry, &entry, sizeof(entry));
+}
+
+#ifdef HYPERV
 static uintptr_t CFI_SEALED hyperv_entry = 0;
 
 /* The caller's pointer is believed only if the hypervisor agrees with it. */
@@ -46,6 +73,7 @@ cfi_gate_hyperv(volatile void *page, uint64_t control, uint64_t input,
 	    : "r8", "r9", "r10", "r11", "cc", "memory");
 	return (status);
 }
+#endif
 
 #ifdef XENHVM
 /* Xen's page has 128 entries of 32 bytes.  Each gets a direct call. */
@@ -64,7 +92,7 @@ cfi_gate_hyperv(volatile void *page, uint64_t control, uint64_t input,
 #define XEN_CALLS_32(n) XEN_CALLS_16(n) XEN_CALLS_16((n) + 16)
 #define XEN_CALLS_64(n) XEN_CALLS_32(n) XEN_CALLS_32((n) + 32)
 
-long
+int
 cfi_gate_xen(long op, long a1, long a2, long a3, long a4, long a5)
 {
 	register long r10 __asm__("r10") = a4;

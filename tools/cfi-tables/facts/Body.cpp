@@ -263,7 +263,16 @@ Word Body::visitBinaryOperator(BinaryOperator &I) {
     if (isa<PtrToIntOperator>(I.getOperand(1)))
       return Mem.convert(get(I.getOperand(0)), U.CTypes.word(CType::Code));
     return Operand(0);
-  case Instruction::Add:
+  case Instruction::Add: {
+    // A place keeps its type when a base is added, as to a per-CPU variable.
+    Word A = Operand(0), B = Operand(1);
+    if (B.At)
+      std::swap(A, B);
+    if (!A.At || B.At || A.At->Anywhere)
+      return Mem.merge(std::move(A), std::move(B));
+    append_range(A.Sources, Mem.convert(std::move(B)).Sources);
+    return A;
+  }
   case Instruction::And:
   case Instruction::Or:
   case Instruction::Xor:

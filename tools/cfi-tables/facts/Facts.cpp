@@ -137,7 +137,7 @@ Node Facts::part(Node Whole, uint32_t Key) {
 
 void Facts::add(cfi_fact_kind Kind, Node Dst, Node Src, uint32_t Key,
                 uint16_t Pass) {
-  if (Kind == CFI_FACT_COPY && (Dst == Src || !Pass))
+  if (Kind == CFI_FACT_COPY && Dst == Src && Pass)
     return;
   if (Seen.insert({Dst, Src, uint64_t(Key) << 32 | Kind << 16 | Pass}).second)
     Flows.push_back({{Dst, Src, Key, uint16_t(Kind), Pass}, Here});
@@ -151,6 +151,8 @@ StringRef Facts::site(Node Callee, uint32_t Type, StringRef Function) {
     if (isAlnum(C) || C == '_' || C == '.')
       Thunk += C;
   Thunk += "." + utohexstr(cfi_flow_part(Callee, Type), true);
+  // The solver knows only nodes that a fact names, so add one that does nothing.
+  copy(Callee, Callee, 0);
   Sites.push_back({Callee, Type, intern(Thunk), intern(Function), Here});
   return text(Sites.back().Thunk);
 }
@@ -313,6 +315,8 @@ void Facts::merge(StringRef In, StringRef Origin) {
 
 void Facts::print(raw_ostream &OS) const {
   for (const auto &[F, At] : Flows) {
+    if (F.cf_kind == CFI_FACT_COPY && !F.cf_pass)
+      continue;
     StringRef Dst = nameOf(F.cf_dst), Src = nameOf(F.cf_src);
     OS << describe(At) << ": ";
     if (F.cf_kind == CFI_FACT_STORE)

@@ -15,7 +15,7 @@ static uint16_t carried(const CType *T, bool TypedWords) {
   case CType::Code:
     return PassCode;
   case CType::WordPointer:
-    return PassAll & ~PassCode;
+    return PassAll;
   case CType::Integer:
     if (TypedWords)
       return PassCode;
@@ -42,15 +42,14 @@ static Word::SourceList slotTokens(Facts &Out, Node Slot, bool InObject) {
   return {{Slot, 0}, {Twin, 0}};
 }
 
-static Node untyped(Facts &Out) {
+Node untypedSlot(Facts &Out) {
   return Out.named("<untyped memory>", CFI_CLASS_SLOT);
 }
 
+Node untypedWord(Facts &Out) { return Out.named("<untyped words>"); }
+
 Word::SourceList untypedMemory(Facts &Out) {
-  Word::SourceList Tokens = slotTokens(Out, untyped(Out), false);
-  Tokens.push_back({Out.named("<untyped words>"), 0});
-  Out.copy(Tokens[0].Id, Tokens[2].Id, PassCode);
-  return Tokens;
+  return {slotTokens(Out, untypedSlot(Out), false)[1], {untypedWord(Out), 0}};
 }
 
 /// The tokens for a word's address.
@@ -194,13 +193,9 @@ Word Memory::convert(Word W, const CType *To) {
     return tokens(std::move(W));
   if (To->Is != CType::Code)
     W.IfCode.clear();
-  auto IsDataPointer = [](const CType *T) {
-    return T && T->Pointee &&
-           (T->Is == CType::DataPointer || T->Is == CType::WordPointer);
-  };
-  if (W.Type && W.Type->Is == CType::Code && IsDataPointer(To))
+  if (W.Type && W.Type->Is == CType::Code && To->Is == CType::DataPointer)
     assign(disguise(To), W);
-  if (To->Is == CType::Code && IsDataPointer(W.Type))
+  if (To->Is == CType::Code && W.Type && W.Type->Is == CType::DataPointer)
     W.Sources.push_back({disguise(W.Type), PassCode});
 
   if (To->Is == CType::DataPointer) {
@@ -374,7 +369,7 @@ Word Memory::load(const Word &Pointer, uint64_t Size) {
     if (W.Type && W.Type->Is == CType::DataPointer)
       return convert({}, W.Type);
     for (const Cell &C : Found) {
-      Node Id = C.Type->Is == CType::Bytes ? untypedMemory(Out)[2].Id : C.Id;
+      Node Id = C.Type->Is == CType::Bytes ? untypedWord(Out) : C.Id;
       if (Id && none_of(W.Sources, [&](auto &S) { return S.Id == Id; }))
         (Pointer.At->Anywhere && C.Type->Is == CType::Code ? W.IfCode : W.Sources)
             .push_back({Id, PassAll});
@@ -416,7 +411,7 @@ void Memory::store(const Word &Pointer, uint64_t Size, const Word &W) {
       if (Pointer.At->Anywhere && C.Type->Is == CType::Code && !IsCode)
         continue;
       if (C.Id)
-        assign(C.Type->Is == CType::Bytes ? untypedMemory(Out)[IsCode ? 0 : 2].Id : C.Id,
+        assign(C.Type->Is == CType::Bytes ? (IsCode ? untypedSlot(Out) : untypedWord(Out)) : C.Id,
                convert(W, C.Type));
       else if (Found.size() == 1) // Else it is another member of a union.
         convert(W, C.Type);

@@ -91,6 +91,9 @@ private:
   llvm::DenseMap<std::pair<Node, uint32_t>, Node> Loaded, Filtered;
 };
 
+/// The nodes for functions, and for other words, in memory of no type.
+Node untypedSlot(Facts &Out);
+Node untypedWord(Facts &Out);
 /// The tokens for all memory that is handled without a type.
 Word::SourceList untypedMemory(Facts &Out);
 

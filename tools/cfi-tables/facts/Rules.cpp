@@ -62,10 +62,13 @@ static void addRule(Rules &R, ArrayRef<const char *> Words,
   } else if (Verb == "flow") {
     Expect(2, "FROM TO");
     R.Flows.push_back({Place, Words[1], Words[2]});
-  } else if (Verb == "interpose" || Verb == "replace") {
+  } else if (Verb == "interpose" || Verb == "replace" || Verb == "gate") {
     Expect(3, "FILE FUNCTION REPLACEMENT");
     R.Interpositions.push_back(
-        {Place, Words[1], Words[2], Words[3], Verb == "interpose"});
+        {Place, Words[1], Words[2], Words[3],
+         Verb == "interpose" ? Rules::Interposition::Interpose
+         : Verb == "replace" ? Rules::Interposition::Replace
+                             : Rules::Interposition::Gate});
   } else if (Verb == "unguarded") {
     Expect(2, "SYMBOL \"REASON\"");
     R.Unguarded[Words[1]] = Words[2];

@@ -55,7 +55,11 @@ struct Rules {
 
   struct Interposition {
     std::string Place, File, Function, Replacement;
-    bool KeepOriginal;
+    enum {
+      Interpose,
+      Replace, ///< The original is discarded.
+      Gate,    ///< What is replaced is each indirect call in the function.
+    } Kind;
   };
   std::vector<Interposition> Interpositions;
 

@@ -198,9 +198,11 @@ std::string Emitter::run(const Solution *Solved, const Rules &R,
                     ".set {0}, .Lthunk{1}\n.size {0}, .Lend{1}-.Lthunk{1}\n",
                     All.text(S.Thunk), Numbers[{S.Callee, S.Type}]);
   for (const Function &F : All.Functions)
-    if (F.Flags & Function::Weak && F.Flags & Function::Taken &&
-        !(F.Flags & Function::Defined))
-      OS << ".weak " << quoted(All.text(F.Symbol)) << "\n";
+    if (F.Flags & Function::Weak && !(F.Flags & Function::Defined))
+      // Unless hidden, an absent one would give the kernel a writable PLT slot.
+      OS << formatv(O.Kind == CFI_IMAGE_KERNEL ? ".weak {0}\n.hidden {0}\n"
+                                               : ".weak {0}\n",
+                    quoted(All.text(F.Symbol)));
 
   OS << (Module    ? ".section .cfi.policy,\"a\",@progbits\n"
          : Program ? ".section .data.rel.ro,\"aw\",@progbits\n"

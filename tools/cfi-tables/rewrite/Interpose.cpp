@@ -5,7 +5,9 @@
 #include "facts/Rules.h"
 #include "rewrite/Rewrite.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 
 using namespace llvm;
@@ -20,11 +22,32 @@ static llvm::Function *subject(const Module &M,
   return F && !F->isDeclaration() ? F : nullptr;
 }
 
+/// Each indirect call becomes a call of the gate, with the pointer first.
+static void gate(llvm::Function &F, StringRef Gate) {
+  for (Instruction &I : make_early_inc_range(instructions(F))) {
+    auto *Call = dyn_cast<CallInst>(&I);
+    if (!Call || !Call->isIndirectCall())
+      continue;
+    SmallVector<Value *> Arguments{Call->getCalledOperand()};
+    append_range(Arguments, Call->args());
+    auto *Type = FunctionType::get(
+        Call->getType(), map_to_vector(Arguments, std::mem_fn(&Value::getType)),
+        /*isVarArg=*/false);
+    Call->replaceAllUsesWith(IRBuilder<>(Call).CreateCall(
+        F.getParent()->getOrInsertFunction(Gate, Type), Arguments));
+    Call->eraseFromParent();
+  }
+}
+
 void interpose(Module &M, const Rules &R) {
   for (const Rules::Interposition &Rule : R.Interpositions) {
     llvm::Function *Original = subject(M, Rule);
     if (!Original)
       continue;
+    if (Rule.Kind == Rules::Interposition::Gate) {
+      gate(*Original, Rule.Replacement);
+      continue;
+    }
     // The name stays, on a function that only calls the replacement.
     auto *Front = llvm::Function::Create(Original->getFunctionType(),
                                          Original->getLinkage(), "", M);
@@ -46,7 +69,7 @@ void interpose(Module &M, const Rules &R) {
     else
       Builder.CreateRet(Call);
 
-    if (Rule.KeepOriginal) {
+    if (Rule.Kind == Rules::Interposition::Interpose) {
       Original->setName(Rule.Replacement + "_real");
       Original->setLinkage(GlobalValue::ExternalLinkage);
     } else {
@@ -57,16 +80,18 @@ void interpose(Module &M, const Rules &R) {
 
 void describeInterpositions(const Module &M, const Rules &R, Facts &Out) {
   auto Describe = [&](const llvm::Function *F, const Twine &Role) {
-    if (!F || F->isDeclaration())
-      return;
     std::string Type;
     raw_string_ostream(Type) << *F->getFunctionType();
     Out.Functions.push_back(
         {nodeId(Role), Out.intern(F->getName()), 0, 0, Out.intern(Type)});
   };
   for (const Rules::Interposition &Rule : R.Interpositions) {
-    Describe(subject(M, Rule), "replaced by " + Rule.Replacement);
-    Describe(M.getFunction(Rule.Replacement), "replacing " + Rule.Replacement);
+    // Where it was put in, the replacement is declared with the type it needs.
+    const llvm::Function *F = M.getFunction(Rule.Replacement);
+    if (F && subject(M, Rule))
+      Describe(F, "replaced by " + Rule.Replacement);
+    else if (F && !F->isDeclaration())
+      Describe(F, "replacing " + Rule.Replacement);
   }
 }
 

@@ -49,6 +49,7 @@ void addOutsideWorld(Facts &All, function_ref<bool(StringRef)> IsExported) {
   for (const Word::Source &Token : untypedMemory(All))
     All.token(Untyped, Token.Id);
   All.copy(Returned, Untyped);
+  All.copy(untypedSlot(All), untypedWord(All), PassCode);
   All.load(Outside, Outside, Result);
   All.store(Outside, Exported, Supplied);
   All.store(Outside, Passed, Outside);
