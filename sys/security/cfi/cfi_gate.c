@@ -1,7 +1,7 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * Calls to code that no table can hold: a hypervisor's, or the kernel's own at
+ * Calls to code that no table can hold: Xen's, or the kernel's own at
  * its physical address.  adelie.rules puts these in their place.
  */
 
@@ -16,11 +16,6 @@
 
 #include "cfi.h"
 
-/* Holds the physical page that Hyper-V overlays with its entry code. */
-#define HYPERV_HYPERCALL_MSR 0x40000001
-
-uint64_t cfi_gate_hyperv(volatile void *page, uint64_t control, uint64_t input,
-    uint64_t output);
 int cfi_gate_xen(long op, long a1, long a2, long a3, long a4, long a5);
 void cfi_gate_la57(const void *trampoline, uint64_t pml5);
 
@@ -45,35 +40,6 @@ cfi_gate_la57(const void *trampoline, uint64_t pml5)
 	entry = 0;
 	cfi_write(&la57_entry, &entry, sizeof(entry));
 }
-
-#ifdef HYPERV
-static uintptr_t CFI_SEALED hyperv_entry = 0;
-
-/* The caller's pointer is believed only if the hypervisor agrees with it. */
-static void
-seal_hyperv_entry(uintptr_t page)
-{
-	if (vm_guest != VM_GUEST_HV ||
-	    pmap_kextract(page) != trunc_page(rdmsr(HYPERV_HYPERCALL_MSR)))
-		panic("cfi: %#lx is not Hyper-V's hypercall page", page);
-	cfi_write(&hyperv_entry, &page, sizeof(page));
-}
-
-uint64_t
-cfi_gate_hyperv(volatile void *page, uint64_t control, uint64_t input,
-    uint64_t output)
-{
-	uint64_t status;
-
-	if (__predict_false((uintptr_t)page != hyperv_entry))
-		seal_hyperv_entry((uintptr_t)page);
-	__asm__ __volatile__("movq %[output], %%r8; call *%c[slot](%%rip)"
-	    : "=a"(status), "+c"(control), "+d"(input)
-	    : [output] "r"(output), [slot] "i"(&hyperv_entry)
-	    : "r8", "r9", "r10", "r11", "cc", "memory");
-	return (status);
-}
-#endif
 
 #ifdef XENHVM
 /* Xen's page has 128 entries of 32 bytes.  Each gets a direct call. */

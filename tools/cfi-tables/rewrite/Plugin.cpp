@@ -63,7 +63,7 @@ static void dropKCFI(Module &M) {
 
 void Compilation::first(Module &M) {
   Rules R = Rules::read(O.RuleFiles);
-  if (O.Kind == CFI_IMAGE_KERNEL)
+  if (O.Kind != CFI_IMAGE_PROGRAM)
     interpose(M, R);
   Out = extractFacts(M, R, O.Kind == CFI_IMAGE_PROGRAM);
   describeInterpositions(M, R, Out);
