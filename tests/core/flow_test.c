@@ -138,7 +138,8 @@ naive_step(struct solution *s, const struct cfi_fact *fact)
 	for (int t = 0; t < nodes; t++) {
 		int part = parts[t][fact->cf_key];
 
-		if (fact->cf_key == 0 && !CFI_CLASS_IS_WORD(CFI_CLASS_OF(ids[t])))
+		if (fact->cf_key == 0 &&
+		    !CFI_CLASS_IS_WORD(CFI_CLASS_OF(ids[t])))
 			continue;
 		if (fact->cf_kind == CFI_FACT_LOAD && s->holds[src][t])
 			grew |= naive_copy(s, dst, part, fact->cf_pass);

@@ -45,16 +45,39 @@ struct Invocation {
 } // namespace
 
 static bool takesValue(StringRef Flag) {
-  static constexpr StringRef Flags[] = {
-      "--param",    "--sysroot", "-B",        "-D",
-      "-I",         "-L",        "-MF",       "-MJ",
-      "-MQ",        "-MT",       "-T",        "-U",
-      "-Xassembler", "-Xclang",  "-Xlinker",  "-Xpreprocessor",
-      "-e",         "-idirafter", "-imacros", "-include",
-      "-iprefix",   "-iquote",   "-isysroot", "-isystem",
-      "-iwithprefix", "-l",      "-mllvm",    "-o",
-      "-rpath",     "-target",   "-u",        "-x",
-      "-z"};
+  static constexpr StringRef Flags[] = {"--param",
+                                        "--sysroot",
+                                        "-B",
+                                        "-D",
+                                        "-I",
+                                        "-L",
+                                        "-MF",
+                                        "-MJ",
+                                        "-MQ",
+                                        "-MT",
+                                        "-T",
+                                        "-U",
+                                        "-Xassembler",
+                                        "-Xclang",
+                                        "-Xlinker",
+                                        "-Xpreprocessor",
+                                        "-e",
+                                        "-idirafter",
+                                        "-imacros",
+                                        "-include",
+                                        "-iprefix",
+                                        "-iquote",
+                                        "-isysroot",
+                                        "-isystem",
+                                        "-iwithprefix",
+                                        "-l",
+                                        "-mllvm",
+                                        "-o",
+                                        "-rpath",
+                                        "-target",
+                                        "-u",
+                                        "-x",
+                                        "-z"};
   return is_contained(Flags, Flag);
 }
 
@@ -172,8 +195,7 @@ int ccCommand(Arguments Args) {
     if (!StringRef(Source.Language).starts_with("assembler"))
       continue;
     const ScratchFile &Guarded = Scratch.emplace_back("s");
-    if (int Status =
-            guardAssembly(Clang, Source, R, Guarded))
+    if (int Status = guardAssembly(Clang, Source, R, Guarded))
       return Status;
     if (!Links && Clang.Output.empty()) {
       // Clang would name the object after the scratch file.
@@ -190,7 +212,10 @@ int ccCommand(Arguments Args) {
   Command.insert(Command.end(),
                  {"--start-no-unused-arguments",
                   "-fpass-plugin=" + libraryFile("cfi-plugin.so"), "-Xclang",
-                  "-fsanitize=kcfi", "-Xclang", O.Kind == CFI_IMAGE_PROGRAM ? "-debug-info-kind=unused-types" : "-debug-info-kind=constructor"});
+                  "-fsanitize=kcfi", "-Xclang",
+                  O.Kind == CFI_IMAGE_PROGRAM
+                      ? "-debug-info-kind=unused-types"
+                      : "-debug-info-kind=constructor"});
   if (!Clang.DebugInfo)
     O.Ours.emplace_back("--drop-debug-info");
   if (Links)

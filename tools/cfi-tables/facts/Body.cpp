@@ -60,7 +60,8 @@ public:
 private:
   void visitBlocks();
   Word get(const Value *V);
-  Word passed(const Value *V, const DIType *Function, unsigned N, bool Variadic = false);
+  Word passed(const Value *V, const DIType *Function, unsigned N,
+              bool Variadic = false);
   Word element(const Value *Aggregate, unsigned Index);
   uint64_t sizeOf(Type *T) { return U.Sizes.getTypeStoreSize(T); }
   bool assignedOnce(const AllocaInst &Variable);
@@ -176,8 +177,9 @@ Word Body::visitAllocaInst(AllocaInst &I) {
   if (I.getAllocatedType()->isIntOrPtrTy() && !I.isArrayAllocation() &&
       assignedOnce(I))
     Constants[&I] = {Variable ? T : nullptr, {}, {}};
-  return Word::at({T, Out.temporary(symbolOf(F) + ":" +
-                                    (Variable ? Variable->getName() : "<tmp>"))});
+  return Word::at(
+      {T, Out.temporary(symbolOf(F) + ":" +
+                        (Variable ? Variable->getName() : "<tmp>"))});
 }
 
 /// A function that names variables of the key's type reads only their entries.
@@ -217,8 +219,8 @@ Word Body::visitStoreInst(StoreInst &I) {
   if (auto *Parameter = dyn_cast<llvm::Argument>(Stored);
       Parameter && U.Hosted && !Depth && Pointer.At)
     Out.copy(Out.part(Self, Argument + Parameter->getArgNo()),
-             Out.part(Self, Pointer.At->Root->Is == CType::Code ? Exported
-                                                                : Passed));
+             Out.part(Self,
+                      Pointer.At->Root->Is == CType::Code ? Exported : Passed));
 
   if (auto It = Constants.find(I.getPointerOperand()); It != Constants.end()) {
     const CType *Declared = It->second.Type;
@@ -247,8 +249,8 @@ Word Body::visitBinaryOperator(BinaryOperator &I) {
   auto Operand = [&](unsigned Index) {
     const Value *V = I.getOperand(Index), *Other = I.getOperand(!Index);
     Word W = get(V);
-    bool Offset = I.getOpcode() == Instruction::Add ||
-                  I.getOpcode() == Instruction::Sub;
+    bool Offset =
+        I.getOpcode() == Instruction::Add || I.getOpcode() == Instruction::Sub;
     if (!Offset || !isa<PtrToIntOperator>(V))
       return W;
     if (auto *Bytes = dyn_cast<ConstantInt>(Other))
@@ -291,7 +293,8 @@ Word Body::visitReturnInst(ReturnInst &I) {
   if (!Returned || !holdsPointer(Returned->getType()))
     return {};
   if (Depth)
-    Returns = Mem.merge(std::move(Returns), passed(Returned, declaredType(F), 0));
+    Returns =
+        Mem.merge(std::move(Returns), passed(Returned, declaredType(F), 0));
   else if (!Returned->getType()->isStructTy())
     Mem.assign(Out.part(Self, Result), passed(Returned, declaredType(F), 0));
   else
@@ -324,9 +327,9 @@ Word Body::intrinsic(IntrinsicInst &Call) {
 
 /// Whatever goes in, by register or memory, may come out by either.
 Word Body::inlineAssembly(CallBase &Call) {
-  bool Dereferences = StringRef(cast<InlineAsm>(Call.getCalledOperand())
-                                    ->getAsmString())
-                          .contains("($");
+  bool Dereferences =
+      StringRef(cast<InlineAsm>(Call.getCalledOperand())->getAsmString())
+          .contains("($");
   Word In;
   SmallVector<Word, 2> Pointers;
   for (auto [Index, Operand] : enumerate(Call.args())) {
@@ -375,9 +378,9 @@ void Body::results(CallBase &Call, function_ref<Node(uint32_t)> NodeFor) {
 Word Body::direct(CallBase &Call, const GlobalValue &Callee) {
   StringRef Name = symbolOf(Callee);
   if (auto It = U.R.Models.find(Name);
-      It != U.R.Models.end() &&
-      all_of(It->second.Arguments,
-             [&](unsigned N) { return N < Call.arg_size(); }))
+      It != U.R.Models.end() && all_of(It->second.Arguments, [&](unsigned N) {
+        return N < Call.arg_size();
+      }))
     return modelled(Call, It->second);
 
   if (llvm::Function *Small = Call.getCalledFunction();
@@ -402,7 +405,8 @@ Word Body::direct(CallBase &Call, const GlobalValue &Callee) {
         List = "*";
       Dst = Out.named("<" + Rule.Prefix + List + Rule.Suffix + ">");
     }
-    Mem.assign(Dst, passed(Operand, declaredType(Callee), Index + 1, argumentKey(Call, Index) == Varargs));
+    Mem.assign(Dst, passed(Operand, declaredType(Callee), Index + 1,
+                           argumentKey(Call, Index) == Varargs));
   }
   results(Call, [&](uint32_t Key) { return Out.part(Id, Key); });
   return Words.lookup(&Call);
@@ -425,9 +429,8 @@ Word Body::indirect(CallBase &Call) {
       Mem.convert(get(Call.getCalledOperand()), U.CTypes.word(CType::Code));
   // A rule may add to these calls alone, so they get a node of their own.
   std::string Stated = ("calls(" + symbolOf(F) + ")").str();
-  bool Ruled = Call.arg_empty() && any_of(U.R.Flows, [&](auto &Rule) {
-                 return Rule.To == Stated;
-               });
+  bool Ruled = Call.arg_empty() &&
+               any_of(U.R.Flows, [&](auto &Rule) { return Rule.To == Stated; });
   Node Callee = Ruled ? Out.named(Stated)
                       : Mem.nodeOf(Pointer, symbolOf(F) + ":<callee>");
   Mem.assign(Callee, Pointer);
@@ -445,7 +448,8 @@ Word Body::indirect(CallBase &Call) {
   for (auto [Index, Operand] : enumerate(Call.args()))
     if (holdsPointer(Operand->getType()) && !Call.isByValArgument(Index))
       Mem.storePart(Callee, argumentKey(Call, Index),
- passed(Operand, Declared ? Declared->Pointee : nullptr, Index + 1, argumentKey(Call, Index) == Varargs));
+                    passed(Operand, Declared ? Declared->Pointee : nullptr,
+                           Index + 1, argumentKey(Call, Index) == Varargs));
   results(Call, [&](uint32_t Key) { return Mem.loadPart(Callee, Key); });
   return Words.lookup(&Call);
 }

@@ -17,9 +17,9 @@ struct Cells::Path {
   StringRef Member;
 
   std::string members() const {
-    return Parent ? Parent->members() +
-                        (Member.empty() ? "" : "." + Member.str())
-                  : "";
+    return Parent
+               ? Parent->members() + (Member.empty() ? "" : "." + Member.str())
+               : "";
   }
 };
 
@@ -139,11 +139,13 @@ bool Cells::alike(const Place &A, const Place &B, uint64_t Size) {
   if (A.Anywhere || B.Anywhere)
     return false;
   std::set<uint64_t> OfA = Offsets(A), OfB = Offsets(B);
-  auto [InA, InB] = std::mismatch(OfA.begin(), OfA.end(), OfB.begin(), OfB.end());
+  auto [InA, InB] =
+      std::mismatch(OfA.begin(), OfA.end(), OfB.begin(), OfB.end());
   return InA == OfA.end() || InB == OfB.end();
 }
 
-void Cells::copy(const Place &To, const Place &From, uint64_t Size, bool Reused) {
+void Cells::copy(const Place &To, const Place &From, uint64_t Size,
+                 bool Reused) {
   if (To.Root == From.Root && To.Owner == From.Owner &&
       To.Offset == From.Offset && !To.Anywhere && !From.Anywhere)
     return;

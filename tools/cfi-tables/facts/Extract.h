@@ -20,8 +20,8 @@ struct Rules;
 
 /// Takes the facts of a module that no pass has changed yet, compiled with
 /// debug information and clang's kCFI type hashes. Each indirect call's "kcfi"
-/// bundle is left holding its index in Facts::Sites. A \p Hosted module runs beside
-/// code that has no facts.
+/// bundle is left holding its index in Facts::Sites. A \p Hosted module runs
+/// beside code that has no facts.
 Facts extractFacts(llvm::Module &M, const Rules &R, bool Hosted);
 
 /// The operand of a call's "kcfi" bundle.

@@ -124,8 +124,7 @@ Node Facts::temporary(const Twine &Name) {
 Node Facts::section(StringRef Name) {
   bool Runs = Name.starts_with(".init_array") || Name.starts_with(".ctors") ||
               Name.starts_with(".fini_array") || Name.starts_with(".dtors");
-  return Runs ? named("<constructors>")
-              : named("<section " + Name + ">");
+  return Runs ? named("<constructors>") : named("<section " + Name + ">");
 }
 
 Node Facts::part(Node Whole, uint32_t Key) {
@@ -151,7 +150,8 @@ StringRef Facts::site(Node Callee, uint32_t Type, StringRef Function) {
     if (isAlnum(C) || C == '_' || C == '.')
       Thunk += C;
   Thunk += "." + utohexstr(cfi_flow_part(Callee, Type), true);
-  // The solver knows only nodes that a fact names, so add one that does nothing.
+  // The solver knows only nodes that a fact names, so add one that does
+  // nothing.
   copy(Callee, Callee, 0);
   Sites.push_back({Callee, Type, intern(Thunk), intern(Function), Here});
   return text(Sites.back().Thunk);
@@ -228,10 +228,10 @@ std::string Facts::serialize() const {
   }
 
   std::string Out;
-  append<Header>(Out, Header{Magic, CFI_FORMAT_VERSION, uint32_t(Flows.size()),
-                             uint32_t(Sites.size()), uint32_t(Functions.size()),
-                             uint32_t(NameRecords.size()),
-                             uint32_t(Text.size())});
+  append<Header>(Out,
+                 Header{Magic, CFI_FORMAT_VERSION, uint32_t(Flows.size()),
+                        uint32_t(Sites.size()), uint32_t(Functions.size()),
+                        uint32_t(NameRecords.size()), uint32_t(Text.size())});
   append<Fact>(Out, FlowRecords);
   append<Site>(Out, SiteRecords);
   append<Function>(Out, FunctionRecords);
@@ -298,8 +298,11 @@ void Facts::merge(StringRef In, StringRef Origin) {
           F.cf_key, F.cf_pass);
     }
     for (const Site &S : NewSites)
-      Sites.push_back({Checked(S.Callee), S.Type, Number(S.Thunk),
-                       Number(S.Function), {Number(S.At.File), S.At.Line}});
+      Sites.push_back({Checked(S.Callee),
+                       S.Type,
+                       Number(S.Thunk),
+                       Number(S.Function),
+                       {Number(S.At.File), S.At.Line}});
     for (const Function &F : NewFunctions)
       Functions.push_back({Checked(F.Id), Number(F.Symbol), F.Type, F.Flags,
                            Number(F.Signature)});

@@ -84,7 +84,7 @@ struct Function {
     Tentative = 8, ///< Taken, if the symbol turns out to be code.
     IFunc = 16,    ///< Its part Interior holds the implementations.
     Weak = 32,
-    Modelled = 128, ///< A rule says what it does.
+    Modelled = 128,    ///< A rule says what it does.
     GivesPointer = 64, ///< Called, for a result that is a pointer.
   };
   Node Id;

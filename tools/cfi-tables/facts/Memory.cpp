@@ -33,7 +33,8 @@ static void filter(Word &W, uint16_t Pass) {
 
 /// Makes the token for an address, and its twin that survives void *.
 static Word::SourceList slotTokens(Facts &Out, Node Slot, bool InObject) {
-  Node Twin = cfi_flow_part(Slot, InObject ? Interior : Bare) | CFI_CLASS_OBJECT;
+  Node Twin =
+      cfi_flow_part(Slot, InObject ? Interior : Bare) | CFI_CLASS_OBJECT;
   Out.name(Twin, Out.nameOf(Slot));
   if (!InObject)
     Out.token(Out.part(Twin, Bare), Slot);
@@ -244,7 +245,8 @@ void Memory::assign(Node Dst, const Word &W) {
 }
 
 Node Memory::nodeOf(const Word &W, const Twine &Name) {
-  if (!W.At && !W.Fresh && W.IfCode.empty() && W.Sources.size() == 1 && W.Sources[0].Pass)
+  if (!W.At && !W.Fresh && W.IfCode.empty() && W.Sources.size() == 1 &&
+      W.Sources[0].Pass)
     return W.Sources[0].Id;
   Node New = Out.temporary(Name);
   assign(New, W);
@@ -279,7 +281,8 @@ Word Memory::interior(Word Pointer) {
     if (!S.Pass && CFI_CLASS_OF(S.Id) == CFI_CLASS_OBJECT) {
       Fields.push_back({Out.part(S.Id, Interior), PassObject | PassCell});
     } else if (S.Pass & PassObject) {
-      Fields.push_back({loadPart(S.Id, Interior, PassObject | PassCell), PassObject | PassCell});
+      Fields.push_back({loadPart(S.Id, Interior, PassObject | PassCell),
+                        PassObject | PassCell});
     }
   }
   filter(Pointer, PassAll & ~PassObject);
@@ -371,7 +374,8 @@ Word Memory::load(const Word &Pointer, uint64_t Size) {
     for (const Cell &C : Found) {
       Node Id = C.Type->Is == CType::Bytes ? untypedWord(Out) : C.Id;
       if (Id && none_of(W.Sources, [&](auto &S) { return S.Id == Id; }))
-        (Pointer.At->Anywhere && C.Type->Is == CType::Code ? W.IfCode : W.Sources)
+        (Pointer.At->Anywhere && C.Type->Is == CType::Code ? W.IfCode
+                                                           : W.Sources)
             .push_back({Id, PassAll});
     }
   }
@@ -395,7 +399,8 @@ Word Memory::loadPointer(const Word &Pointer, Key Part) {
     return W;
   Word Erased = tokens(Pointer);
   filter(Erased, PassObject);
-  append_range(W.IfCode, load(retype(std::move(Erased), Part), WordSize).Sources);
+  append_range(W.IfCode,
+               load(retype(std::move(Erased), Part), WordSize).Sources);
   for (Word::Source &S : W.IfCode)
     S.Pass = PassCode;
   return W;
@@ -411,7 +416,9 @@ void Memory::store(const Word &Pointer, uint64_t Size, const Word &W) {
       if (Pointer.At->Anywhere && C.Type->Is == CType::Code && !IsCode)
         continue;
       if (C.Id)
-        assign(C.Type->Is == CType::Bytes ? (IsCode ? untypedSlot(Out) : untypedWord(Out)) : C.Id,
+        assign(C.Type->Is == CType::Bytes
+                   ? (IsCode ? untypedSlot(Out) : untypedWord(Out))
+                   : C.Id,
                convert(W, C.Type));
       else if (Found.size() == 1) // Else it is another member of a union.
         convert(W, C.Type);
@@ -452,7 +459,8 @@ void Memory::copy(const Word &To, const Word &From, uint64_t Size) {
     return Found;
   };
   const CType *ToRecord = RecordAt(To), *FromRecord = RecordAt(From);
-  if (To.At && From.At && !(ToRecord && ToRecord == FromRecord && !ToRecord->Anonymous))
+  if (To.At && From.At &&
+      !(ToRecord && ToRecord == FromRecord && !ToRecord->Anonymous))
     Layout.copy(*To.At, *From.At, Size);
   if (ToRecord && FromRecord)
     return;

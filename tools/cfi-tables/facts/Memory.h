@@ -28,12 +28,14 @@ struct Word {
   SourceList Sources;
   /// More sources, which count unless the word proves not to be a function.
   SourceList IfCode = {};
-  bool Fresh = false; ///< May point to memory that was just allocated.
+  bool Fresh = false;    ///< May point to memory that was just allocated.
   bool Returned = false; ///< A call's result, which an allocator may have made.
 
   static Word of(Node Id) { return {nullptr, {}, {{Id, PassAll}}}; }
   static Word at(const Place &At) { return {nullptr, At, {}}; }
-  bool empty() const { return !At && Sources.empty() && IfCode.empty() && !Fresh; }
+  bool empty() const {
+    return !At && Sources.empty() && IfCode.empty() && !Fresh;
+  }
 };
 
 class Memory {

@@ -115,9 +115,9 @@ const CType *Types::get(const DIType *T) {
       Size);
   New.Name = T->getName().empty() ? Typedefs.lookup(T) : T->getName();
   if ((New.Anonymous = New.Name.empty()))
-    New.Name = (sys::path::filename(T->getFilename()) + ":" +
-                Twine(T->getLine()))
-                   .str();
+    New.Name =
+        (sys::path::filename(T->getFilename()) + ":" + Twine(T->getLine()))
+            .str();
   for (const DINode *Element : cast<DICompositeType>(T)->getElements())
     if (auto *Field = dyn_cast<DIDerivedType>(Element);
         Field && !Field->isBitField())

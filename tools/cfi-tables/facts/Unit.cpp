@@ -27,8 +27,8 @@ StringRef symbolOf(const GlobalValue &Global) {
 }
 
 Unit::Unit(Module &M, const Rules &R, bool Hosted, Facts &Out)
-    : R(R), Hosted(Hosted), Sizes(M.getDataLayout()), Out(Out), CTypes(M), Layout(Out, R.TypedWords),
-      Mem(Out, CTypes, Layout, Hosted) {
+    : R(R), Hosted(Hosted), Sizes(M.getDataLayout()), Out(Out), CTypes(M),
+      Layout(Out, R.TypedWords), Mem(Out, CTypes, Layout, Hosted) {
   for (const Rules::Split &Rule : R.Splits) {
     const CType *T = CTypes.record(StringRef(Rule.Field).split('.').first);
     if (!T)
@@ -64,8 +64,8 @@ Function &Unit::function(const GlobalValue &Global) {
             (isa<GlobalIFunc>(Global) ? Function::IFunc : 0U);
   if (const GlobalObject *Object = Global.getAliaseeObject())
     if (MDNode *Type = Object->getMetadata(LLVMContext::MD_kcfi_type))
-      F.Type = mdconst::extract<ConstantInt>(Type->getOperand(0))
-                   ->getZExtValue();
+      F.Type =
+          mdconst::extract<ConstantInt>(Type->getOperand(0))->getZExtValue();
   return Out.Functions.emplace_back(F);
 }
 
@@ -99,15 +99,14 @@ Place Unit::place(const GlobalVariable &Variable) {
            Out.variable(Name, Variable.hasLocalLinkage())};
 
   if (Name.consume_front("__start_") || Name.consume_front("__stop_")) {
-    if (!At.Root->isRecord() && !(At.Root->Element &&
-                                  At.Root->Element->isRecord()))
+    if (!At.Root->isRecord() &&
+        !(At.Root->Element && At.Root->Element->isRecord()))
       At.Root = CTypes.word(CType::Generic);
     At.Owner = Out.section(Name);
   } else if (Variable.isDeclaration()) {
     Layout.visit(At, Cells::ToEnd, [&](const Cell &C) {
       if (C.Id && C.Id != At.Owner &&
-          (C.Type->Is == CType::Code ||
-           C.Type == CTypes.word(CType::Generic)))
+          (C.Type->Is == CType::Code || C.Type == CTypes.word(CType::Generic)))
         Out.copy(C.Id, Out.part(At.Owner, AssemblyData), PassCode);
     });
   }
@@ -119,7 +118,8 @@ Word Unit::constant(const Constant *C) {
     if (Global->getValueType()->isFunctionTy()) {
       Node Id = function(*Global).Id;
       Word W{CTypes.word(CType::Code), {}, {{Id, 0}}};
-      // The optimiser may put what an alias or an ifunc stands for in its place.
+      // The optimiser may put what an alias or an ifunc stands for in its
+      // place.
       if (!isa<llvm::Function>(Global))
         W.Sources.push_back({Out.part(Id, Interior), PassCode});
       return W;
@@ -207,8 +207,8 @@ const Unit::Split *Unit::splitAt(const Word &Pointer) {
 
 Node Unit::keyed(const Split &S, const GlobalValue *Key) {
   // What is written with no key stays in the field, and counts for every key.
-  Node Id = Out.named(Out.nameOf(S.Field) + "[" +
-                      (Key ? symbolOf(*Key) : "*") + "]");
+  Node Id =
+      Out.named(Out.nameOf(S.Field) + "[" + (Key ? symbolOf(*Key) : "*") + "]");
   Out.copy(Id, S.Field);
   return Id;
 }
@@ -224,10 +224,11 @@ static void flatten(const Constant *C, uint64_t Offset, const DataLayout &Sizes,
   auto *Struct = dyn_cast<StructType>(C->getType());
   for (auto [Index, Element] : enumerate(C->operands()))
     flatten(cast<Constant>(Element),
-            Offset + (Struct ? uint64_t(Sizes.getStructLayout(Struct)
-                                            ->getElementOffset(Index))
-                             : Index * Sizes.getTypeAllocSize(
-                                           Element->getType())),
+            Offset +
+                (Struct
+                     ? uint64_t(Sizes.getStructLayout(Struct)->getElementOffset(
+                           Index))
+                     : Index * Sizes.getTypeAllocSize(Element->getType())),
             Sizes, Words);
 }
 
@@ -241,9 +242,9 @@ void Unit::initialize(const Word &To, const Constant *C) {
     else
       Pointer = Mem.advance(std::move(Pointer), Offset);
     const Split *S = splitAt(Pointer);
-    auto *Key = S ? dyn_cast_or_null<GlobalValue>(
-                        Words.lookup(Offset + S->KeyDistance))
-                  : nullptr;
+    auto *Key =
+        S ? dyn_cast_or_null<GlobalValue>(Words.lookup(Offset + S->KeyDistance))
+          : nullptr;
     if (Key) {
       Mem.assign(keyed(*S, Key), constant(Value));
       Out.copy(keyed(*S, nullptr), keyed(*S, Key));

@@ -79,8 +79,8 @@ void Emitter::thunk(size_t Number) {
   }
 
   // Modules may add to any of the kernel's sets.
-  bool Indexed = O.Kind != CFI_IMAGE_PROGRAM ||
-                 Compared.size() < Table.Members.size();
+  bool Indexed =
+      O.Kind != CFI_IMAGE_PROGRAM || Compared.size() < Table.Members.size();
   if (Indexed)
     OS << formatv("movl {1}(%r10), %r11d\n"
                   "andl .Lset{0}+{2}(%rip), %r11d\n"

@@ -114,8 +114,8 @@ static void guardSwitch(SwitchInst &Switch) {
   BasicBlock *From = Switch.getParent();
   BasicBlock *Rest =
       BasicBlock::Create(Switch.getContext(), "", From->getParent());
-  SwitchInst *Others =
-      SwitchInst::Create(Switch.getCondition(), Switch.getDefaultDest(), 0, Rest);
+  SwitchInst *Others = SwitchInst::Create(Switch.getCondition(),
+                                          Switch.getDefaultDest(), 0, Rest);
   for (auto &Case : Switch.cases())
     if (Case.getCaseValue()->getZExtValue() - Low >= Table.size())
       Others->addCase(Case.getCaseValue(), Case.getCaseSuccessor());
@@ -126,7 +126,8 @@ static void guardSwitch(SwitchInst &Switch) {
 }
 
 /// A label's address becomes its number, from 1, in its function's table.
-static void guardComputedGotos(llvm::Function &F, ArrayRef<IndirectBrInst *> Gotos) {
+static void guardComputedGotos(llvm::Function &F,
+                               ArrayRef<IndirectBrInst *> Gotos) {
   IRBuilder<> Builder(F.getContext());
   SetVector<BasicBlock *> Labels;
   Labels.insert(nullptr);
