@@ -2,12 +2,13 @@
 """Times Lua and SQLite built plain, with clang's kCFI, and with cfi-tables."""
 
 import argparse
+import json
 import resource
 import statistics
 import tempfile
 from pathlib import Path
 
-from programs import BUILD, PROGRAMS, Program
+from programs import BUILD, PROGRAMS, Program, run
 
 COMPILERS = {
     "plain": ["clang-19", "-O2"],
@@ -33,7 +34,7 @@ def compare(program: Program, scratch: Path, runs: int, rounds: int) -> None:
             times[name] = []
         except RuntimeError as problem:
             # kCFI stops a program that calls a function through another type.
-            print(f"{program.name:8}{name:12}fails: {str(problem).splitlines()[0]}")
+            print(f"{program.name:8}{name:12}fails: {str(problem).splitlines()[0].rstrip(':')}")
 
     # Taking turns spreads the machine's noise over all the builds.
     for _ in range(runs):
@@ -45,6 +46,12 @@ def compare(program: Program, scratch: Path, runs: int, rounds: int) -> None:
             f"{program.name:8}{name:12}{median:8.3f}{min(samples):8.3f}{max(samples):8.3f}"
             f"{median / statistics.median(times['plain']):8.3f}"
         )
+    report = run([COMPILERS["cfi-tables"][0], "report", "--json", binaries["cfi-tables"]])
+    calls = json.loads(report)["calls"]
+    print(
+        f"{program.name:8}mean targets at {calls['sites']} call sites: "
+        f"{calls['mean_targets']:.1f}; by signature {calls['signature_mean_targets']:.1f}"
+    )
 
 
 def positive(text: str) -> int:

@@ -17,7 +17,8 @@ def run(command: Sequence[str | Path], cwd: Path | None = None) -> str:
     """Returns the standard output of a command, which must succeed."""
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=1200)
     if done.returncode != 0:
-        raise RuntimeError(f"{command[0]} exited with {done.returncode}:\n{done.stderr[-4000:]}")
+        name = Path(command[0]).name
+        raise RuntimeError(f"{name} exited with {done.returncode}:\n{done.stderr[-4000:]}")
     return done.stdout
 
 

@@ -9,7 +9,29 @@ from programs import BUILD, PROGRAMS, run
 
 TOOL = BUILD / "bin/cfi-tables"
 
+# Some 170 functions have the type of Lua's panic, and the mutex methods share one type too.
+EXACT_SETS = {
+    "lua": {
+        "global_State.panic": {"panic"},
+        "global_State.frealloc": {"l_alloc"},
+        "lua_State.hook": {"hookf", "lstop"},
+        "Zio.reader": {"generic_reader", "getF", "getS"},
+    },
+    "sqlite": {
+        "sqlite3_mutex_methods.xMutexEnter": {"noopMutexEnter", "pthreadMutexEnter"},
+        "sqlite3_mutex_methods.xMutexLeave": {"noopMutexLeave", "pthreadMutexLeave"},
+        "sqlite3_mutex_methods.xMutexFree": {"noopMutexFree", "pthreadMutexFree"},
+        "sqlite3_io_methods.xWrite": {"memdbWrite", "memjrnlWrite", "unixWrite"},
+    },
+}
+# A little under what is measured. Inlining puts a quarter of SQLite's sites in one set of 13.
+SHARE_AT_MOST_10 = {"lua": 0.9, "sqlite": 0.65}
+
 pytestmark = pytest.mark.skipif(not shutil.which("apt-get"), reason="the sources come from apt")
+
+
+def report(binary):
+    return json.loads(run([TOOL, "report", "--json", binary]))
 
 
 @pytest.fixture(
@@ -36,7 +58,11 @@ def test_every_indirect_transfer_is_accounted_for(hardened):
     run([TOOL, "verify", hardened])
 
 
-def test_policy_is_tighter_than_signatures(hardened):
-    calls = json.loads(run([TOOL, "report", "--json", hardened]))["calls"]
-    assert calls["sites"] > 10
-    assert calls["mean_targets"] < calls["signature_mean_targets"]
+def test_sets_hold_just_what_the_source_puts_there(program, hardened):
+    found = {s["name"]: set(s["target_names"]) for s in report(hardened)["sets"]}
+    expected = EXACT_SETS[program.name]
+    assert {name: found.get(name) for name in expected} == expected
+
+
+def test_most_sites_have_few_targets(program, hardened):
+    assert report(hardened)["calls"]["share_at_most_10"] >= SHARE_AT_MOST_10[program.name]
