@@ -13,6 +13,7 @@
 
 #include <machine/md_var.h>
 #include <machine/specialreg.h>
+#include <machine/vmparam.h>
 
 #include "cfi.h"
 
