@@ -251,7 +251,7 @@ Word Body::visitBinaryOperator(BinaryOperator &I) {
     Word W = get(V);
     bool Offset =
         I.getOpcode() == Instruction::Add || I.getOpcode() == Instruction::Sub;
-    if (!Offset || !isa<PtrToIntOperator>(V))
+    if (!Offset || (U.R.TypedWords && !isa<PtrToIntOperator>(V)))
       return W;
     if (auto *Bytes = dyn_cast<ConstantInt>(Other))
       return Mem.advance(std::move(W), I.getOpcode() == Instruction::Add
@@ -378,9 +378,9 @@ void Body::results(CallBase &Call, function_ref<Node(uint32_t)> NodeFor) {
 Word Body::direct(CallBase &Call, const GlobalValue &Callee) {
   StringRef Name = symbolOf(Callee);
   if (auto It = U.R.Models.find(Name);
-      It != U.R.Models.end() && all_of(It->second.Arguments, [&](unsigned N) {
-        return N < Call.arg_size();
-      }))
+      It != U.R.Models.end() && !Callee.hasLocalLinkage() &&
+      all_of(It->second.Arguments,
+             [&](unsigned N) { return N < Call.arg_size(); }))
     return modelled(Call, It->second);
 
   if (llvm::Function *Small = Call.getCalledFunction();
@@ -445,11 +445,17 @@ Word Body::indirect(CallBase &Call) {
 
   Sites.push_back({&Call, Out.Sites.size()});
   Out.site(Callee, bundledNumber(Call).value_or(0), symbolOf(F));
-  for (auto [Index, Operand] : enumerate(Call.args()))
-    if (holdsPointer(Operand->getType()) && !Call.isByValArgument(Index))
-      Mem.storePart(Callee, argumentKey(Call, Index),
-                    passed(Operand, Declared ? Declared->Pointee : nullptr,
-                           Index + 1, argumentKey(Call, Index) == Varargs));
+  for (auto [Index, Operand] : enumerate(Call.args())) {
+    if (!holdsPointer(Operand->getType()) || Call.isByValArgument(Index))
+      continue;
+    bool Variadic = argumentKey(Call, Index) == Varargs;
+    Word W = passed(Operand, Declared ? Declared->Pointee : nullptr, Index + 1,
+                    Variadic);
+    // The target may name what the pointer's type leaves to an ellipsis.
+    Mem.storePart(Callee, Argument + Index, W);
+    if (Variadic)
+      Mem.storePart(Callee, Varargs, W);
+  }
   results(Call, [&](uint32_t Key) { return Mem.loadPart(Callee, Key); });
   return Words.lookup(&Call);
 }

@@ -75,7 +75,7 @@ Facts extractFacts(Module &M, const Rules &R, bool Hosted) {
   // A modelled function may also be called through a pointer.
   for (const llvm::Function &F : M)
     if (auto It = R.Models.find(symbolOf(F));
-        It != R.Models.end() && F.hasAddressTaken())
+        It != R.Models.end() && !F.hasLocalLinkage() && F.hasAddressTaken())
       modelIndirectCalls(U, F, It->second);
   for (const GlobalIFunc &IFunc : M.ifuncs()) {
     Node Resolver = U.function(*IFunc.getResolverFunction()).Id;

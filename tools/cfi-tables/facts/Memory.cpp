@@ -69,6 +69,25 @@ Word::SourceList Memory::slot(const Cell &C, bool InObject) {
   return Tokens;
 }
 
+/// The tokens for a word's address, from which code may step along the function
+/// pointers that follow it.
+Word::SourceList Memory::address(Place At, const Cell &C) {
+  Word::SourceList Tokens = slot(C);
+  uint64_t Next = C.Offset + WordSize;
+  if (C.Type->Is == CType::Code && At.Root->isRecord() && !At.Anywhere) {
+    At.Offset = Next;
+    Layout.visit(At, At.Root->Size, [&](const Cell &After) {
+      if (After.Offset != Next || After.Type->Is != CType::Code ||
+          Keyed.contains(After.Id))
+        return;
+      Next += WordSize;
+      Out.token(Out.part(Tokens[1].Id, Interior),
+                slot(After, /*InObject=*/true)[1].Id);
+    });
+  }
+  return Tokens;
+}
+
 Word Memory::retype(Word Pointer, Key Part) {
   Word::SourceList Slots;
   for (const Word::Source &S : Pointer.Sources) {
@@ -151,7 +170,7 @@ Word Memory::tokens(Word W) {
         if (C.Id && !Keyed.contains(C.Id) &&
             (!W.At->Anywhere || C.Type->Is == CType::Code ||
              C.Id == W.At->Owner || !Layout.TypedWords))
-          append_range(W.Sources, slot(C));
+          append_range(W.Sources, address(*W.At, C));
       });
   }
   append_range(W.Sources, W.IfCode);
@@ -304,6 +323,11 @@ Word Memory::advance(Word Pointer, int64_t Bytes) {
       At.Offset = Moved;
     else if (At.Root->isRecord())
       Pointer.At.reset(); // It points to what contains the object.
+    if (Pointer.At && At.Root->isRecord() && At.Offset >= At.Root->Size) {
+      Pointer = interior(std::move(Pointer));
+      append_range(Pointer.Sources, untypedMemory(Out));
+      return Pointer;
+    }
   }
   return interior(std::move(Pointer));
 }

@@ -80,6 +80,7 @@ private:
   const CType *codeAt(const CType *T);
   Word allocation(Word W, const CType *Pointer);
   Node addresses(const Word::Source &S);
+  Word::SourceList address(Place At, const Cell &C);
   Word retype(Word Pointer, Key Part = Retyped);
   Node object(const CType *T);
   uint32_t layoutKey(const CType *T, const Cell &C);

@@ -180,6 +180,16 @@ const CType *Types::signature(const DIType *Function, unsigned N) {
   return N < Entries.size() && Entries[N] ? get(Entries[N]) : nullptr;
 }
 
+std::vector<const CType *> Types::recordsOfSize(uint64_t Size) {
+  std::vector<const CType *> Found;
+  for (const auto &Named : Records)
+    for (const DICompositeType *T : Named.second)
+      if (T->getSizeInBits() / 8 == Size)
+        Found.push_back(get(T));
+  sort(Found, [](const CType *A, const CType *B) { return A->Name < B->Name; });
+  return Found;
+}
+
 const CType *Types::record(StringRef Name) {
   auto It = Records.find(Name);
   return It == Records.end() ? nullptr : get(It->second.front());

@@ -76,6 +76,8 @@ public:
   const CType *word(CType::Kind Is) const { return &Words[Is]; }
   /// The struct or union of that name, if this unit describes one.
   const CType *record(llvm::StringRef Name);
+  /// The named structs and unions of a size, in the order of their names.
+  std::vector<const CType *> recordsOfSize(uint64_t Size);
 
 private:
   CType &make(const void *Key, CType::Kind Is, uint64_t Size);

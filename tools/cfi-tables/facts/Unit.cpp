@@ -146,7 +146,7 @@ Word Unit::address(Word W, const GEPOperator &GEP) {
   // "p + 1" is the next such struct or, more often, whatever follows this one.
   if (Named && GEP.getNumIndices() == 1 && GEP.hasAllConstantIndices() &&
       !GEP.hasAllZeroIndices())
-    return {};
+    return {nullptr, {}, untypedMemory(Out)};
   if (Named)
     W = Mem.view(W, Source);
   else if (Source->Is == CType::WordPointer) // A field of a va_list.
@@ -271,6 +271,10 @@ void Unit::define(const GlobalVariable &Variable) {
                 Described[0]->getVariable()->getLine()};
   Place At = place(Variable);
   initialize(Word::at(At), Contents);
+  // A compound literal may show neither its struct's name nor its fields.
+  if (Described.empty() && At.Root->isRecord() && At.Root->Anonymous)
+    for (const CType *T : CTypes.recordsOfSize(At.Root->Size))
+      Layout.copy(Layout.anyObject(T), At, T->Size);
   // Assembly reads a struct through its variable's address, at any offset.
   if (!Variable.hasLocalLinkage() && !At.Root->carries())
     Layout.visit(At, Cells::ToEnd, [&](const Cell &C) {

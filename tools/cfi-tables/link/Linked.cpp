@@ -17,9 +17,8 @@ Linked::Linked(StringRef Path, StringRef Name)
           ", not x86-64 ELF");
 
   for (ELFSymbolRef Each : Object->symbols()) {
-    // Hidden symbols are local by now, but keep their visibility.
-    if (Each.getBinding() == ELF::STB_LOCAL && !Each.getOther())
-      continue;
+    // A global may have been made local by now. It then follows any static of
+    // its name, as one that is still global does.
     Symbol &S = Symbols[check(Each.getName(), Name)];
     section_iterator Home = check(Each.getSection(), Name);
     S.Defined = Home != Object->section_end();

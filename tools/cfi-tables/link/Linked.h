@@ -19,7 +19,7 @@ public:
   /// \p Name is what messages call the file.
   Linked(llvm::StringRef Path, llvm::StringRef Name);
 
-  /// A symbol that other objects in the link can name, or null.
+  /// The last symbol of that name, or null.
   const Symbol *symbol(llvm::StringRef Name) const;
   /// The contents of a section; empty if there is none.
   llvm::StringRef section(llvm::StringRef Name) const;
