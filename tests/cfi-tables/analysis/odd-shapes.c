@@ -1,4 +1,4 @@
-// RUN: echo "{ global: nothing; local: *; };" > %t.map
+// RUN: echo "{ local: *; };" > %t.map
 // RUN: cfi-tables cc -O0 %s -Wl,--version-script=%t.map -o %t && %t
 // RUN: cfi-tables cc -O2 %s -Wl,--version-script=%t.map -o %t && %t
 
