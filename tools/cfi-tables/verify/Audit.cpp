@@ -95,7 +95,7 @@ void Audit::classify(const Instruction &I) {
     std::optional<uint64_t> Target = Match.destination(I);
     if (!Target)
       return unguarded(I, "its slot at " + B.place(*Slot) + " is writable");
-    // The loader's own slot and a weak symbol's are 0, and lead nowhere.
+    // A weak symbol's slot is 0, as is one that a loader or cfi_write fills.
     if (*Target && !B.isFunctionEntry(*Target) && !Code.sizeAt(*Target))
       return unguarded(I, "its slot holds " + B.place(*Target) +
                               ", which is not an instruction");
