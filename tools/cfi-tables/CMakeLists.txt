@@ -44,6 +44,9 @@ foreach(file ${DATA})
   configure_file(${file} lib/adelie/${name} COPYONLY)
 endforeach()
 
+set(LINKER ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/cfi-tables-ld)
+file(CREATE_LINK ../../bin/cfi-tables ${LINKER} SYMBOLIC)
+
 install(TARGETS cfi-tables DESTINATION bin)
 install(TARGETS cfi-plugin cfi-runtime DESTINATION lib/adelie)
-install(FILES ${DATA} DESTINATION lib/adelie)
+install(FILES ${DATA} ${LINKER} DESTINATION lib/adelie)

@@ -45,7 +45,8 @@ struct Invocation {
 } // namespace
 
 static bool takesValue(StringRef Flag) {
-  static constexpr StringRef Flags[] = {"--param",
+  static constexpr StringRef Flags[] = {"--include",
+                                        "--param",
                                         "--sysroot",
                                         "-B",
                                         "-D",
@@ -86,6 +87,7 @@ static StringRef languageOf(StringRef Path) {
       .Case(".s", "assembler")
       .Cases(".S", ".sx", "assembler-with-cpp")
       .Cases(".cc", ".cpp", ".cxx", ".C", "c++")
+      .Case(".h", "c-header")
       .Cases(".ll", ".bc", "ir")
       .Default("none");
 }
@@ -114,7 +116,8 @@ Invocation::Invocation(ArrayRef<std::string> Args) {
         IncludeDirs.push_back(Value.str());
       if (Arg.starts_with("-g") && !Arg.starts_with("-gno-") &&
           !Arg.starts_with("-gz"))
-        DebugInfo = Arg != "-g0";
+        DebugInfo = Arg != "-g0" && Arg != "-ggdb0";
+      DebugInfo |= Arg == "--debug";
     }
   }
 }
@@ -153,10 +156,11 @@ static int guardAssembly(const Invocation &Clang, const Input &Source,
     SmallString<64> Object(Clang.Output.empty()
                                ? sys::path::stem(Source.Path).str() + ".o"
                                : Clang.Output);
-    if (Lacks("-MT") && Lacks("-MQ"))
+    bool Depends = Clang.has("-MD") || Clang.has("-MMD");
+    if (Depends && Lacks("-MT") && Lacks("-MQ"))
       Args.insert(Args.end(), {"-MQ", Object.c_str()});
     sys::path::replace_extension(Object, "d");
-    if (Lacks("-MF"))
+    if (Depends && Lacks("-MF"))
       Args.insert(Args.end(), {"-MF", Object.c_str()});
     if (int Status = runClang(Args))
       return Status;
@@ -174,13 +178,32 @@ int ccCommand(Arguments Args) {
   Options O = commandOptions(Args);
   Invocation Clang(O.Others);
   bool Links = !Clang.has("-c") && !Clang.has("-S");
-  if (O.Plain || Clang.Inputs.empty() || Clang.has("-E") || Clang.has("-M") ||
+  bool HasCode =
+      any_of(Clang.Inputs,
+             [](const Input &I) { return I.Language != "c-header"; }) ||
+      any_of(Clang.Flags, [](StringRef F) { return F.starts_with("-l"); });
+  if (O.Plain || !HasCode || Clang.has("-E") || Clang.has("-M") ||
       Clang.has("-MM") || Clang.has("-fsyntax-only") ||
       (O.Kind != CFI_IMAGE_PROGRAM && !Clang.has("-c")))
     become("clang", O.Others);
-  for (StringRef Flag : {"-m32", "-m16", "-mx32", "-emit-llvm"})
+  for (StringRef Flag :
+       {"-m32", "-m16", "-mx32", "-mcmodel=large", "-emit-llvm"})
     if (Clang.has(Flag))
-      fatal(Flag + ": only x86-64 objects can be hardened");
+      fatal(
+          Flag +
+          ": only x86-64 objects, with direct calls in reach, can be hardened");
+
+  // Clang names each object after its source, and assembly comes from a copy.
+  if (!Links && Clang.Output.empty() && Clang.Inputs.size() > 1) {
+    int Status = 0;
+    for (const Input &Source : Clang.Inputs) {
+      std::vector<std::string> Command{selfPath(), "cc"};
+      append_range(Command, O.Ours);
+      append_range(Command, Clang.join(Source, ""));
+      Status |= run(Command);
+    }
+    return Status;
+  }
 
   if (O.Movable)
     append_range(Clang.Flags, movableFlags());
@@ -197,12 +220,8 @@ int ccCommand(Arguments Args) {
     const ScratchFile &Guarded = Scratch.emplace_back("s");
     if (int Status = guardAssembly(Clang, Source, R, Guarded))
       return Status;
-    if (!Links && Clang.Output.empty()) {
-      // Clang would name the object after the scratch file.
-      if (Inputs.size() > 1)
-        fatal(Source.Path + ": with -c, give assembly files one at a time");
+    if (!Links && Clang.Output.empty())
       Clang.Output = sys::path::stem(Source.Path).str() + ".o";
-    }
     Source.Path = Guarded.path();
     Source.Language = "assembler";
   }
@@ -219,8 +238,7 @@ int ccCommand(Arguments Args) {
   if (!Clang.DebugInfo)
     O.Ours.emplace_back("--drop-debug-info");
   if (Links)
-    Command.insert(Command.end(),
-                   {"--ld-path=" + selfPath(), "-Xlinker", LinkerMarker});
+    Command.insert(Command.end(), {"--ld-path=" + libraryFile(LinkerName)});
   Command.emplace_back("--end-no-unused-arguments");
   O.bequeath();
   if (Scratch.empty())

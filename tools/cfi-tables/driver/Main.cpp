@@ -7,6 +7,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
 
 using namespace llvm;
@@ -27,7 +28,7 @@ static constexpr struct {
 int main(int argc, char **argv) {
   InitLLVM Init(argc, argv);
   std::vector<std::string> Args(argv + 1, argv + argc);
-  if (is_contained(Args, LinkerMarker)) {
+  if (sys::path::filename(argv[0]) == LinkerName) {
     append_range(Args, Options::inherited().Ours);
     return ldCommand(Args);
   }

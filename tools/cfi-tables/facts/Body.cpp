@@ -433,7 +433,6 @@ Word Body::indirect(CallBase &Call) {
                any_of(U.R.Flows, [&](auto &Rule) { return Rule.To == Stated; });
   Node Callee = Ruled ? Out.named(Stated)
                       : Mem.nodeOf(Pointer, symbolOf(F) + ":<callee>");
-  Mem.assign(Callee, Pointer);
   for (const auto &[Name, Rule] : U.R.Registries)
     if (std::string Field = Out.nameOf(Callee).str();
         StringRef(Field).starts_with(Rule.Prefix) &&

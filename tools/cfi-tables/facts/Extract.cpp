@@ -6,6 +6,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/StructuralHash.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace llvm;
@@ -19,7 +20,8 @@ static std::string unitName(const Module &M) {
     Identity += Source->getDirectory();
   for (const GlobalValue &Global : M.global_values())
     Identity += Global.getName();
-  return utohexstr(xxh3_64bits(Identity));
+  return utohexstr(xxh3_64bits(Identity) ^
+                   StructuralHash(M, /*DetailedHash=*/true));
 }
 
 /// A call to \p Name is a call to each function in \p Targets.

@@ -65,6 +65,8 @@ std::string partName(uint32_t Key) {
     return "(exported)";
   case Passed:
     return "(passed)";
+  case Supplies:
+    return "(supplies)";
   case Retyped:
     return "(first)";
   case Bare:

@@ -34,12 +34,14 @@ enum Key : uint32_t {
   Interior,     ///< The addresses of all of an object's function pointers.
   Varargs,      ///< A function's variable arguments.
   AssemblyData, ///< The words that assembly put in a variable.
-  Exported,     ///< A function's parameters of function type.
+  Exported,     ///< What outside code puts in a function's parameters of
+                ///< function type, or in a variable's or a struct's fields.
   Passed,       ///< Its other parameters, as code outside a program sees them.
-  Retyped,      ///< The address of the function pointer that starts an object.
-  Bare,         ///< The same, if it is not known to be part of a struct.
-  Viewer,       ///< The untyped pointers that are used as one to this struct.
-  Result,       ///< A function's result; the next key is its second register.
+  Supplies, ///< Foreign code's alone: itself, for the structs that it makes.
+  Retyped,  ///< The address of the function pointer that starts an object.
+  Bare,     ///< The same, if it is not known to be part of a struct.
+  Viewer,   ///< The untyped pointers that are used as one to this struct.
+  Result,   ///< A function's result; the next key is its second register.
   Argument = Result + 2, ///< Argument n has key Argument + n.
   Alike = 1 << 15,       ///< Retyped, for a type whose CType::Arity is added.
   Field = 1 << 16,       ///< The word at offset n has key Field + n.
@@ -84,7 +86,8 @@ struct Function {
     Tentative = 8, ///< Taken, if the symbol turns out to be code.
     IFunc = 16,    ///< Its part Interior holds the implementations.
     Weak = 32,
-    Modelled = 128,    ///< A rule says what it does.
+    Variable = 256, ///< Not a function: a variable that outside code may set.
+    Modelled = 128, ///< A rule says what it does.
     GivesPointer = 64, ///< Called, for a result that is a pointer.
   };
   Node Id;

@@ -133,15 +133,35 @@ Node Memory::object(const CType *T) {
     uint32_t Like = layoutKey(T, C);
     Out.load(C.Id, Out.part(Token, Viewer), Like, PassCode);
     Out.store(Out.part(Token, Viewer), Like, C.Id, PassCode);
-    // Only code outside a hosted program has functions for its interior.
-    if (Hosted && C.Type->Is == CType::Code)
-      Out.load(C.Id, Out.part(Token, Viewer), Interior, PassCode);
     Node Part = cfi_flow_part(Token, Like);
     Out.name(Part, Out.nameOf(C.Id) + " (viewed)");
     Out.copy(Part, C.Id, PassCode);
     Out.copy(C.Id, Part, PassCode);
   }
   return Objects[T] = Token;
+}
+
+void Memory::supply(const Place &At, uint64_t Size, Node Origin) {
+  SmallVector<Cell> Words;
+  Layout.visit(At, Size, [&](const Cell &C) { Words.push_back(C); });
+  for (const Cell &C : Words) {
+    // The declaration of a variable comes with no type for its pointers.
+    if ((C.Type->Is == CType::Code || C.Type == CTypes.word(CType::Generic)) &&
+        !Keyed.contains(C.Id))
+      Out.copy(C.Id, Origin, PassCode);
+    else if (C.Type->Is == CType::DataPointer &&
+             CTypes.pointee(C.Type)->isRecord())
+      Out.copy(supplier(CTypes.pointee(C.Type)), Origin, PassCode);
+  }
+}
+
+/// The node that holds foreign code if outside code may have made such a
+/// struct.
+Node Memory::supplier(const CType *T) {
+  Node Origin = Out.part(Layout.anyObject(T).Owner, Exported);
+  if (Supplied.insert(T).second)
+    supply(Layout.anyObject(T), T->Size, Origin);
+  return Origin;
 }
 
 /// The node for functions that travel as data pointers of one type.
@@ -286,8 +306,13 @@ Word Memory::view(const Word &Pointer, const CType *T) {
       assign(C.Id, convert(load(Untyped, WordSize), C.Type));
       store(Untyped, WordSize, convert(Word::of(C.Id), C.Type));
     }
-  } else if (Node Token = object(T)) {
-    filter(Untyped, PassObject | PassCode);
+    return Word::at(Object);
+  }
+  for (const Word::Source &S : Untyped.Sources)
+    if (Hosted && S.Pass & PassCode)
+      Out.load(supplier(T), S.Id, Supplies, PassCode);
+  if (Node Token = object(T)) {
+    filter(Untyped, PassObject);
     assign(Out.part(Token, Viewer), Untyped);
   }
   return Word::at(Object);

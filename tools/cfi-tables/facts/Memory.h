@@ -69,6 +69,9 @@ public:
   void store(const Word &Pointer, uint64_t Size, const Word &W);
   void copy(const Word &To, const Word &From, uint64_t Size);
 
+  /// What \p Origin holds may be in any function pointer reached from a place.
+  void supply(const Place &At, uint64_t Size, Node Origin);
+
   /// Fields that are read and written only by key; see Rules::Split.
   llvm::DenseSet<Node> Keyed;
 
@@ -82,6 +85,7 @@ private:
   Node addresses(const Word::Source &S);
   Word::SourceList address(Place At, const Cell &C);
   Word retype(Word Pointer, Key Part = Retyped);
+  Node supplier(const CType *T);
   Node object(const CType *T);
   uint32_t layoutKey(const CType *T, const Cell &C);
   Node disguise(const CType *Pointer);
@@ -91,6 +95,7 @@ private:
   Cells &Layout;
   const bool Hosted;
   llvm::DenseMap<const CType *, Node> Objects;
+  llvm::DenseSet<const CType *> Supplied;
   llvm::DenseMap<std::pair<Node, uint32_t>, Node> Loaded, Filtered;
 };
 

@@ -110,6 +110,13 @@ Place Unit::place(const GlobalVariable &Variable) {
         Out.copy(C.Id, Out.part(At.Owner, AssemblyData), PassCode);
     });
   }
+  if (Hosted && !Variable.hasLocalLinkage()) {
+    Mem.supply(At, Cells::ToEnd, Out.part(At.Owner, Exported));
+    Out.Functions.push_back(
+        {At.Owner, Out.intern(symbolOf(Variable)), 0,
+         Function::Variable |
+             (Variable.isDeclaration() ? 0U : Function::Defined)});
+  }
   return Variables[&Variable] = At;
 }
 

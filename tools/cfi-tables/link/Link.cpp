@@ -44,7 +44,9 @@ Invocation::Invocation(ArrayRef<std::string> Args) {
     StringRef Arg = Args[I];
     if ((Arg == "-o" || Arg == "--output") && I + 1 < Args.size()) {
       Output = Args[++I];
-    } else if (Arg.consume_front("--output=")) {
+    } else if (Arg.consume_front("--output=") ||
+               (Arg.size() > 2 && !Arg.starts_with("-omagic") &&
+                !Arg.starts_with("-orphan") && Arg.consume_front("-o"))) {
       Output = Arg;
     } else if (Arg == "-s" || Arg == "--strip-all") {
       Strip = "--strip-all";
@@ -113,7 +115,7 @@ static int tidy(const Facts &All, const Invocation &Linker,
   } else {
     Command.push_back(Linker.Strip);
   }
-  if (!Linker.Relocatable)
+  if (!Linker.Relocatable && !is_contained(Linker.Command, "--emit-relocs"))
     Command.insert(Command.end(),
                    {"--wildcard", "-N", IndexPrefix + std::string("*")});
   return run(Command);
@@ -124,7 +126,8 @@ int ldCommand(Arguments Args) {
   Invocation Linker(O.Others);
   bool Module = O.Kind == CFI_IMAGE_MODULE;
   // A partial link only concatenates facts, for the link that follows.
-  if (O.Plain || Linker.Files.empty() || Linker.Relocatable != Module)
+  if (O.Plain || Linker.Files.empty() || is_contained(O.Others, "--version") ||
+      Linker.Relocatable != Module)
     become("ld.lld", O.Others);
   Rules R = Rules::read(O.RuleFiles);
   bool Loadable = checkObjects(Linker, O);

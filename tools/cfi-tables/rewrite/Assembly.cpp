@@ -12,6 +12,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace llvm;
@@ -194,6 +195,11 @@ std::string Rewriter::run() {
 
 std::string rewriteAssembly(StringRef Preprocessed, StringRef SourceName,
                             ArrayRef<std::string> IncludeDirs, const Rules &R) {
+  // The assembler would stop at ".end", before it came to the facts.
+  SmallVector<StringRef, 1> End;
+  if (Regex("^[ \t]*\\.end[ \t\r]*$", Regex::Newline).match(Preprocessed, &End))
+    Preprocessed =
+        Preprocessed.take_front(End[0].begin() - Preprocessed.begin());
   std::string Terminated = Preprocessed.str();
   return Rewriter(Terminated, SourceName, IncludeDirs, R).run();
 }

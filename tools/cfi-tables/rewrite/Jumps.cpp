@@ -39,16 +39,17 @@ static void jumpThrough(Instruction &Old, Value *Index,
                        : ".Lcfi_default${:uid}";
     Entries += PIC ? " - .Lcfi_table${:uid}" : "";
   }
-  std::string Text = "cmpq $$" + std::to_string(Table.size()) +
-                     ", $0\njae .Lcfi_default${:uid}\n" +
-                     (PIC ? "leaq .Lcfi_table${:uid}(%rip), %r11\n"
-                            "movslq (%r11,$0,4), %r10\n"
-                            "addq %r11, %r10\n"
-                            "jmpq *%r10\n"
-                          : "jmpq *.Lcfi_table${:uid}(,$0,8)\n") +
-                     ".pushsection .rodata.cfi_jumps,\"a\",@progbits\n"
-                     ".p2align 3\n.Lcfi_table${:uid}:" +
-                     Entries + "\n.popsection\n.Lcfi_default${:uid}:";
+  std::string Text =
+      "cmpq $$" + std::to_string(Table.size()) +
+      ", $0\njae .Lcfi_default${:uid}\n" +
+      (PIC ? "leaq .Lcfi_table${:uid}(%rip), %r11\n"
+             "movslq (%r11,$0,4), %r10\n"
+             "addq %r11, %r10\n"
+             "jmpq *%r10\n"
+           : "jmpq *.Lcfi_table${:uid}(,$0,8)\n") +
+      ".pushsection .rodata.cfi_jumps,\"a\",@progbits,unique,${:uid}\n"
+      ".p2align 3\n.Lcfi_table${:uid}:" +
+      Entries + "\n.popsection\n.Lcfi_default${:uid}:";
   Constraints += PIC ? ",~{r10},~{r11},~{flags}" : ",~{flags}";
 
   // Give each edge a block, or all their copies would come before the jump.

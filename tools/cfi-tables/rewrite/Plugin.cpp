@@ -72,9 +72,10 @@ void Compilation::first(Module &M) {
   for (GlobalValue &Global : M.global_values())
     BySymbol[symbolOf(Global)] = &Global;
   for (const Function &F : Out.Functions)
-    Globals.emplace_back(F.Signature || F.Flags & Function::Tentative
-                             ? nullptr
-                             : BySymbol.lookup(Out.text(F.Symbol)));
+    Globals.emplace_back(
+        F.Signature || F.Flags & (Function::Tentative | Function::Variable)
+            ? nullptr
+            : BySymbol.lookup(Out.text(F.Symbol)));
   dropKCFI(M);
   if (O.DropDebugInfo)
     StripDebugInfo(M);

@@ -35,8 +35,7 @@ Node lentCode() { return nodeId("<lent>"); }
 void addOutsideWorld(Facts &All, function_ref<bool(StringRef)> IsExported) {
   All.Here = {All.intern("<outside the program>"), 0};
   Node Foreign = All.named("<foreign code>", CFI_CLASS_CODE);
-  // Where Memory::object looks for the fields of a struct made outside.
-  Node Supplied = All.part(Foreign, Interior);
+  Node Supplied = All.part(Foreign, Supplies);
   All.token(Supplied, Foreign);
   All.token(All.named("<looked up>"), Foreign);
 
@@ -86,7 +85,10 @@ void addOutsideWorld(Facts &All, function_ref<bool(StringRef)> IsExported) {
   for (const Function &F : All.Functions) {
     if (F.Signature || F.Flags & Function::Local)
       continue;
-    if (!(F.Flags & Function::Defined)) {
+    if (F.Flags & Function::Variable) {
+      if (!(F.Flags & Function::Defined) || IsExported(All.text(F.Symbol)))
+        All.token(All.part(F.Id, Exported), Foreign);
+    } else if (!(F.Flags & Function::Defined)) {
       if (!(F.Flags & Function::Modelled))
         Undefined(F.Id, F.Flags & Function::Taken,
                   F.Flags & Function::GivesPointer);
@@ -142,17 +144,21 @@ void addStatedFlows(Facts &All, const Rules &R) {
 }
 
 void checkInterpositions(const Facts &All, const Rules &R) {
-  auto Signature = [&](const Twine &Role) {
-    auto It = find_if(All.Functions, [Id = nodeId(Role)](const Function &F) {
-      return F.Id == Id;
-    });
-    return It == All.Functions.end() ? "" : All.text(It->Signature);
+  auto Find = [&](Node Id) {
+    auto It =
+        find_if(All.Functions, [&](const Function &F) { return F.Id == Id; });
+    return It == All.Functions.end() ? Function{} : *It;
   };
   for (const Rules::Interposition &Rule : R.Interpositions) {
-    StringRef Old = Signature("replaced by " + Rule.Replacement);
-    StringRef New = Signature("replacing " + Rule.Replacement);
+    StringRef Old =
+        All.text(Find(nodeId("replaced by " + Rule.Replacement)).Signature);
+    StringRef New =
+        All.text(Find(nodeId("replacing " + Rule.Replacement)).Signature);
+    bool InAssembly =
+        New.empty() && Find(Facts().function(Rule.Replacement, false)).Flags &
+                           Function::Defined;
     // With neither, the configuration leaves out what the rule is for.
-    if (Old == New)
+    if (InAssembly ? !Old.empty() : Old == New)
       continue;
     if (Old.empty())
       fatal(Rule.Place + ": " + Rule.File + " no longer defines " +

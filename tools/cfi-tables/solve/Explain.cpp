@@ -143,7 +143,8 @@ int explainCommand(Arguments Args) {
 
   SmallVector<const Function *> Targets;
   for (const Function &F : All.Functions)
-    if (Args.size() == 3 && !F.Signature && All.text(F.Symbol) == Args[2])
+    if (Args.size() == 3 && !F.Signature && !(F.Flags & Function::Variable) &&
+        All.text(F.Symbol) == Args[2])
       Targets.push_back(&F);
   if (Args.size() == 3 && Targets.empty())
     fatal(Args[0] + ": no function is called '" + Args[2] + "'");

@@ -43,7 +43,7 @@ Options Options::parse(ArrayRef<std::string> Args) {
     else if (Value.consume_front("--rules="))
       O.RuleFiles.push_back(Value.str());
     else
-      Ours = Arg == LinkerMarker;
+      Ours = false;
     (Ours ? O.Ours : O.Others).push_back(Arg.str());
   }
   if (O.Movable && O.Kind != CFI_IMAGE_MODULE)

@@ -13,8 +13,9 @@
 
 namespace cfi {
 
-/// Among a linker's arguments, says that clang is running us as that linker.
-constexpr char LinkerMarker[] = "--cfi-tables-ld";
+/// The name under which clang runs this program as its linker. CMake looks for
+/// one that ends in "-ld".
+constexpr char LinkerName[] = "cfi-tables-ld";
 
 struct Options {
   /// Takes ours out of \p Args, expands response files, and keeps the rest.
