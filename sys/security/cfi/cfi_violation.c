@@ -1,7 +1,8 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * What happens when a call's target is not in its set: a report and a panic.
+ * What happens when a call's target is not in its set: a report and a panic,
+ * unless the operator has exempted the site or turned enforcement off.
  *
  * A violation can come from any context, from the first instruction of C on, so
  * this neither sleeps nor allocates, and waits for no lock but the console's.
@@ -15,25 +16,18 @@
 #include <sys/linker.h>
 #include <sys/proc.h>
 
-#include "cfi_internal.h"
+#include "cfi_violation.h"
 #ifdef RERAND
 #include "../rerand/rerand.h"
 #endif
 
 #define ENFORCE_TUNABLE "security.cfi.enforce"
-#define NAME_SIZE	96
 #define MAX_SITES	4096 /* that are logged */
 
 enum mode {
 	MODE_EARLY, /* before any SYSINIT: perhaps no console or curthread */
 	MODE_ENFORCE,
 	MODE_LOG,
-};
-
-struct violation {
-	const struct cfi_set *set;
-	uintptr_t target;
-	uintptr_t site;
 };
 
 struct expectation {
@@ -47,7 +41,7 @@ static struct expectation CFI_SEALED expected = { NULL, NULL, 0 };
 
 static u_long violations;
 static u_long logged_sites[MAX_SITES];
-static struct violation early[32];
+static struct cfi_stray early[32];
 static u_int nearly;
 
 FEATURE(cfi_tables, "Control-flow integrity for indirect calls");
@@ -75,35 +69,61 @@ requested_mode(void)
 	return (enforce != 0 ? MODE_ENFORCE : MODE_LOG);
 }
 
-static void
-name_address(char name[static NAME_SIZE], uintptr_t address)
+void
+cfi_name_address(char name[static CFI_NAME_SIZE], uintptr_t address,
+    bool may_sleep)
 {
-	char symbol[NAME_SIZE - sizeof("+0x12345678")];
+	char symbol[CFI_NAME_SIZE - sizeof("+0x12345678")];
 	long offset;
+	int error;
+
+	if (may_sleep)
+		error = linker_search_symbol_name((caddr_t)address, symbol,
+		    sizeof(symbol), &offset);
+	else
+		error = linker_ddb_search_symbol_name((caddr_t)address, symbol,
+		    sizeof(symbol), &offset);
 
 	/* The search offers the nearest symbol, however far away that is. */
-	if (linker_ddb_search_symbol_name((caddr_t)address, symbol,
-		sizeof(symbol), &offset) != 0 ||
-	    (u_long)offset >= NBPDR)
-		snprintf(name, NAME_SIZE, "%#lx", address);
+	if (error != 0 || (u_long)offset >= NBPDR)
+		snprintf(name, CFI_NAME_SIZE, "%#lx", address);
 	else
-		snprintf(name, NAME_SIZE, offset == 0 ? "%s" : "%s+%#lx",
+		snprintf(name, CFI_NAME_SIZE, offset == 0 ? "%s" : "%s+%#lx",
 		    symbol, offset);
 }
 
-static void
-report(const struct violation *v, const char *separator)
+static bool
+is_exempt(const struct cfi_stray *v)
 {
-	char site[NAME_SIZE], target[NAME_SIZE];
-	struct proc *p = mode == MODE_EARLY ? &proc0 : curproc;
+	uint64_t key = cfi_site_key(v);
+
+	return (mode == MODE_EARLY ? cfi_exempt_requested(key) :
+				     cfi_exempt_sealed(key));
+}
+
+static struct proc *
+violator(void)
+{
+	return (mode == MODE_EARLY ? &proc0 : curproc);
+}
+
+static void
+report(const struct cfi_stray *v, const char *separator)
+{
+	char site[CFI_NAME_SIZE], target[CFI_NAME_SIZE];
+	struct proc *p = violator();
 	size_t count = cfi_set_count(v->set);
 
-	name_address(site, v->site);
-	name_address(target, v->target);
+	cfi_name_address(site, v->site, false);
+	cfi_name_address(target, v->target, false);
 	printf("cfi: call in %s may not reach %s%sthe site calls through %s "
 	       "(%zu target%s); pid %d (%s)\n",
 	    site, target, separator, v->set->cs_name, count,
 	    count == 1 ? "" : "s", p->p_pid, p->p_comm);
+	if (is_exempt(v))
+		printf("cfi: the site is exempt, so the call is made\n");
+	else
+		cfi_exempt_advise(site, cfi_site_key(v));
 }
 
 /* Once the list is full, further sites are only counted. */
@@ -124,7 +144,7 @@ first_at_site(uintptr_t site)
 }
 
 static void
-log_once(const struct violation *v)
+log_once(const struct cfi_stray *v)
 {
 	if (mode == MODE_EARLY && nearly == nitems(early))
 		return;
@@ -146,6 +166,7 @@ cfi_seal_mode(void *arg __unused)
 {
 	enum mode requested = requested_mode();
 
+	cfi_exempt_seal();
 	cfi_write(&mode, &requested, sizeof(mode));
 	if (mode == MODE_LOG)
 		printf("cfi: " ENFORCE_TUNABLE " is 0; violations are logged, "
@@ -172,7 +193,7 @@ cfi_expect_violation(const struct cfi_image *image)
 }
 
 static bool
-is_expected(const struct violation *v)
+is_expected(const struct cfi_stray *v)
 {
 	return (v->set >= expected.sets &&
 	    v->set < expected.sets + expected.nsets &&
@@ -183,7 +204,7 @@ void
 cfi_violation(const struct cfi_set *set, uintptr_t target, uintptr_t site)
 {
 	static u_int reporting;
-	struct violation v = { set, target, site };
+	struct cfi_stray v = { set, target, site };
 
 #ifdef RERAND
 	/* Symbols and the list of sites know a module by where it was loaded.
@@ -192,12 +213,19 @@ cfi_violation(const struct cfi_set *set, uintptr_t target, uintptr_t site)
 	v.site = rerand_fixed_address(site);
 #endif
 	atomic_add_long(&violations, 1);
+	if (is_exempt(&v)) {
+		cfi_event_post(&v, "exempt", violator()->p_pid);
+		log_once(&v);
+		return;
+	}
 	if (is_expected(&v)) {
 		cfi_expect_violation(NULL);
+		cfi_event_post(&v, "stopped", violator()->p_pid);
 		report(&v, "\ncfi: ");
 		kthread_exit();
 	}
 	if ((mode == MODE_EARLY ? requested_mode() : mode) == MODE_LOG) {
+		cfi_event_post(&v, "logged", violator()->p_pid);
 		log_once(&v);
 		return;
 	}

@@ -8,12 +8,16 @@
 
 #include <sys/param.h>
 #include <sys/linker.h>
+#include <sys/socket.h>
 #include <sys/sysctl.h>
+#include <sys/un.h>
 
 #include <atf-c.h>
 #include <errno.h>
 #include <kenv.h>
+#include <poll.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,6 +25,7 @@
 #include "modules/cfi_test/cfi_test.h"
 
 #define ENFORCE "security.cfi.enforce"
+#define EXEMPT	"security.cfi.exempt."
 
 /* Every test starts with no test module loaded, however the last one ended. */
 #define TEST(name, description)                              \
@@ -39,7 +44,8 @@ static void
 unload_all(void)
 {
 	static const char *const modules[] = { "cfi_test_foreign",
-		"cfi_test_stranger", "cfi_test_peer", "cfi_test" };
+		"cfi_test_stranger", "cfi_test_moving", "cfi_test_peer",
+		"cfi_test" };
 
 	for (size_t i = 0; i < nitems(modules); i++) {
 		int id = kldfind(modules[i]);
@@ -66,8 +72,9 @@ load(const char *module)
 {
 	int id = kldload(module);
 
-	ATF_REQUIRE_MSG(id != -1, "kldload %s: %s; cfi_tables(4) says how to build it",
-	    module, strerror(errno));
+	ATF_REQUIRE_MSG(id != -1,
+	    "kldload %s: %s; cfi_tables(4) says how to build it", module,
+	    strerror(errno));
 	return (id);
 }
 
@@ -100,9 +107,9 @@ violations(void)
 	return (protected() ? number("security.cfi.violations") : 0);
 }
 
-/* How often text occurs in the kernel's message buffer. */
+/* How often text occurs in the kernel's message buffer, and where last. */
 static int
-times_logged(const char *text)
+search_log(const char *text, const char **last)
 {
 	size_t size = number("kern.msgbufsize");
 	char *log = calloc(1, size + 1);
@@ -112,27 +119,51 @@ times_logged(const char *text)
 	read_sysctl("kern.msgbuf", log, size);
 	for (char *at = log;
 	    (at = memmem(at, log + size - at, text, strlen(text))) != NULL;
-	    at++)
+	    at++) {
+		*last = at;
 		count++;
-	free(log);
+	}
 	return (count);
+}
+
+static int
+times_logged(const char *text)
+{
+	const char *last;
+
+	return (search_log(text, &last));
+}
+
+static void
+write_sysctl(const char *name, const void *value, size_t size)
+{
+	ATF_REQUIRE_MSG(sysctlbyname(name, NULL, NULL, value, size) == 0,
+	    "%s: %s", name, strerror(errno));
+}
+
+/* Loads cfi_test, and points its handler at function + offset. */
+static void
+overwrite_handler(const char *function, size_t offset)
+{
+	struct kld_sym_lookup symbol = { .version = sizeof(symbol),
+		.symname = __DECONST(char *, function) };
+	int id = load("cfi_test");
+	uint64_t address;
+
+	ATF_REQUIRE_INTEQ(CFI_TEST_LEGAL, number("debug.cfi_test.call"));
+	ATF_REQUIRE(kldsym(id, KLDSYM_LOOKUP, &symbol) == 0);
+	address = symbol.symvalue + offset;
+	write_sysctl("debug.cfi_test.overwrite", &address, sizeof(address));
 }
 
 static void
 check_stray_call(const char *function, size_t offset, const char *report,
     enum cfi_test_arrival unprotected)
 {
-	struct kld_sym_lookup symbol = { .version = sizeof(symbol),
-		.symname = __DECONST(char *, function) };
-	int id = load("cfi_test"), reports = times_logged(report);
+	int reports = times_logged(report);
 	long before = violations();
-	uint64_t address;
 
-	ATF_REQUIRE_INTEQ(CFI_TEST_LEGAL, number("debug.cfi_test.call"));
-	ATF_REQUIRE(kldsym(id, KLDSYM_LOOKUP, &symbol) == 0);
-	address = symbol.symvalue + offset;
-	ATF_REQUIRE(sysctlbyname("debug.cfi_test.overwrite", NULL, NULL,
-			&address, sizeof(address)) == 0);
+	overwrite_handler(function, offset);
 	if (!protected()) {
 		ATF_CHECK_INTEQ(unprotected, number("debug.cfi_test.call"));
 		return;
@@ -256,6 +287,114 @@ TEST(tunable_is_sealed, "Enforcement cannot be changed after boot")
 		       kenv(KENV_UNSET, ENFORCE, NULL, 0)) == 0);
 }
 
+/* Whether the loader's environment has a variable whose name starts so. */
+static bool
+booted_with(const char *prefix)
+{
+	int size = kenv(KENV_DUMP, NULL, NULL, 0);
+	char *all = calloc(1, size + 1);
+	bool found;
+
+	ATF_REQUIRE(all != NULL && kenv(KENV_DUMP, NULL, all, size) != -1);
+	found = memmem(all, size, prefix, strlen(prefix)) != NULL;
+	free(all);
+	return (found);
+}
+
+/* A first run has the kernel print the line, and one booted with it goes on. */
+static void
+check_exemption(const char *site, const char *line)
+{
+	int lines = times_logged(line);
+	long arrival = number(site);
+
+	if (!booted_with(line)) {
+		ATF_REQUIRE_INTEQ(CFI_TEST_NOWHERE, arrival);
+		ATF_REQUIRE_INTEQ(lines + 1, times_logged(line));
+		atf_tc_skip("boot with the line in dmesg(8) that starts %s",
+		    line);
+	}
+	ATF_CHECK_INTEQ(CFI_TEST_OTHER_FIELD, arrival);
+	ATF_CHECK_INTEQ(CFI_TEST_NOWHERE, number("debug.cfi_test.call"));
+}
+
+TEST(exempt_site, "An exempt site makes its call, and no other of its set does")
+{
+	require_protection();
+	overwrite_handler("cfi_test_other_field", 0);
+	check_exemption("debug.cfi_test.call_second",
+	    EXEMPT "cfi_test_second_site.");
+}
+
+TEST(exempt_moving_site, "A site stays exempt wherever its module moves")
+{
+	require_protection();
+	overwrite_handler("cfi_test_other_field", 0);
+
+	/* Each load maps the code at a new random address. */
+	for (int i = 0; i < 3; i++) {
+		int id = load("cfi_test_moving");
+
+		check_exemption("debug.cfi_test.call_moving",
+		    EXEMPT "cfi_test_moving_site.");
+		unload(id);
+	}
+}
+
+/* Makes a stray call, and finds the site's name and key in the report. */
+static void
+provoke(char site[static 64], char key[static 17])
+{
+	const char *line;
+
+	ATF_REQUIRE_INTEQ(CFI_TEST_NOWHERE, number("debug.cfi_test.call"));
+	ATF_REQUIRE(search_log("\n" EXEMPT "cfi_test_first_site.", &line) > 0);
+	ATF_REQUIRE(
+	    sscanf(line, " " EXEMPT "%63[^=]=\"%16[^\"]", site, key) == 2);
+}
+
+TEST(exemptions_are_sealed, "A site cannot be exempted after boot")
+{
+	char site[64], key[17];
+
+	require_protection();
+	overwrite_handler("cfi_test_other_field", 0);
+	provoke(site, key);
+	ATF_REQUIRE(kenv(KENV_SET, EXEMPT "late", key, sizeof(key)) == 0);
+	ATF_CHECK_INTEQ(CFI_TEST_NOWHERE, number("debug.cfi_test.call"));
+	ATF_REQUIRE(kenv(KENV_UNSET, EXEMPT "late", NULL, 0) == 0);
+	ATF_CHECK_ERRNO(EPERM,
+	    sysctlbyname("security.cfi.exemptions", NULL, NULL, key,
+		sizeof(key)) == -1);
+}
+
+TEST(devctl_event, "A violation raises an event that agrees with its report")
+{
+	struct sockaddr_un devd = { .sun_family = AF_UNIX,
+		.sun_path = "/var/run/devd.seqpacket.pipe" };
+	struct pollfd ready = { .fd = socket(AF_UNIX, SOCK_SEQPACKET, 0),
+		.events = POLLIN };
+	char site[64], key[17], wanted[256], event[1024];
+
+	require_protection();
+	if (connect(ready.fd, (struct sockaddr *)&devd, sizeof(devd)) != 0)
+		atf_tc_skip("devd(8) is not running");
+
+	/* No other test has this target, so no earlier event can match. */
+	overwrite_handler("cfi_test_other_type", 1);
+	provoke(site, key);
+	*strchr(site, '.') = '+';
+	snprintf(wanted, sizeof(wanted),
+	    "!system=CFI subsystem=call type=VIOLATION outcome=stopped key=%s "
+	    "pid=0 site=\"%s\" target=\"cfi_test_other_type+0x1\" set=\"",
+	    key, site);
+	do {
+		ATF_REQUIRE_MSG(poll(&ready, 1, 10000) == 1, "no %s", wanted);
+		memset(event, 0, sizeof(event));
+		ATF_REQUIRE(read(ready.fd, event, sizeof(event) - 1) > 0);
+	} while (strstr(event, wanted) == NULL);
+}
+
 static void
 check_refused(const char *module, const char *report)
 {
@@ -294,6 +433,10 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, reloading_is_bounded);
 	ATF_TP_ADD_TC(tp, tables_read_only);
 	ATF_TP_ADD_TC(tp, tunable_is_sealed);
+	ATF_TP_ADD_TC(tp, exempt_site);
+	ATF_TP_ADD_TC(tp, exempt_moving_site);
+	ATF_TP_ADD_TC(tp, devctl_event);
+	ATF_TP_ADD_TC(tp, exemptions_are_sealed);
 	ATF_TP_ADD_TC(tp, foreign_module);
 	ATF_TP_ADD_TC(tp, other_kernels_module);
 	return (atf_no_error());

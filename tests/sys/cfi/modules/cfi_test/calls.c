@@ -19,8 +19,6 @@
 
 #ifdef CFI_TABLES
 #include <security/cfi/cfi.h>
-
-extern const struct cfi_image cfi_image;
 #else
 #define cfi_expect_violation(image)
 #endif
@@ -30,13 +28,8 @@ int cfi_test_other_field(void);
 long cfi_test_other_type(const char *);
 
 /* Not static, so that the compiler cannot know what it holds. */
-struct cfi_test_victim {
-	int (*handler)(void);
-	int (*other_field)(void);
-	long (*other_type)(const char *);
-	long (*in_kernel)(const char *, char **, int);
-} cfi_test_victim = { cfi_test_legal, cfi_test_other_field, cfi_test_other_type,
-	strtol };
+struct cfi_test_victim cfi_test_victim = { cfi_test_legal, cfi_test_other_field,
+	cfi_test_other_type, strtol };
 
 int (*cfi_test_peer_hook)(void);
 
@@ -81,37 +74,53 @@ SYSCTL_PROC(_debug_cfi_test, OID_AUTO, overwrite,
     CTLTYPE_U64 | CTLFLAG_WR | CTLFLAG_MPSAFE, NULL, 0, sysctl_overwrite, "QU",
     "Overwrite the handler with an address");
 
-/* A stopped call ends this thread, and leaves *arrival as it was. */
+/* A stopped call ends this thread, and leaves the arrival as it was. */
 static void
-call_thread(void *arrival)
+call_thread(void *arg)
 {
+	struct cfi_test_site *site = arg;
+
 	/* Wait until our creator sleeps, so that it cannot miss our exit. */
 	sx_xlock(&call_lock);
 	sx_xunlock(&call_lock);
 
-	cfi_expect_violation(&cfi_image);
-	*(int *)arrival = cfi_test_victim.handler();
+	cfi_expect_violation(site->image);
+	site->arrival = site->call();
 	cfi_expect_violation(NULL);
 	kthread_exit();
 }
 
-static int
-sysctl_call(SYSCTL_HANDLER_ARGS)
+int
+cfi_test_sysctl_site(SYSCTL_HANDLER_ARGS)
 {
+	struct cfi_test_site site = *(struct cfi_test_site *)arg1;
 	struct thread *td;
-	int arrival = CFI_TEST_NOWHERE, error;
+	int error;
 
 	sx_xlock(&call_lock);
-	error = kthread_add(call_thread, &arrival, NULL, &td, 0, 0, "cfi_test");
+	error = kthread_add(call_thread, &site, NULL, &td, 0, 0, "cfi_test");
 	if (error == 0)
 		error = sx_sleep(td, &call_lock, 0, "cfitest", 0);
 	sx_xunlock(&call_lock);
-	return (
-	    error != 0 ? error : SYSCTL_OUT(req, &arrival, sizeof(arrival)));
+	return (error != 0 ?
+		error :
+		SYSCTL_OUT(req, &site.arrival, sizeof(site.arrival)));
 }
-SYSCTL_PROC(_debug_cfi_test, OID_AUTO, call,
-    CTLTYPE_INT | CTLFLAG_RD | CTLFLAG_SKIP | CTLFLAG_MPSAFE, NULL, 0,
-    sysctl_call, "I", "Call the handler in a thread that expects a violation");
+
+/* Two sites with one set, so that a test can exempt one alone. */
+static int
+cfi_test_first_site(void)
+{
+	return (cfi_test_victim.handler());
+}
+CFI_TEST_SITE(call, cfi_test_first_site);
+
+static int
+cfi_test_second_site(void)
+{
+	return (cfi_test_victim.handler());
+}
+CFI_TEST_SITE(call_second, cfi_test_second_site);
 
 static int
 sysctl_trigger(SYSCTL_HANDLER_ARGS)

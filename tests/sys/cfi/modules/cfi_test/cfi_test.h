@@ -24,6 +24,37 @@ enum cfi_test_arrival {
 #ifdef _KERNEL
 SYSCTL_DECL(_debug_cfi_test);
 
+extern struct cfi_test_victim {
+	int (*handler)(void); /* root can overwrite this */
+	int (*other_field)(void);
+	long (*other_type)(const char *);
+	long (*in_kernel)(const char *, char **, int);
+} cfi_test_victim;
+
+#ifdef CFI_TABLES
+extern const struct cfi_image cfi_image;
+#define CFI_TEST_IMAGE (&cfi_image)
+#else
+#define CFI_TEST_IMAGE NULL
+#endif
+
+struct cfi_test_site {
+	const struct cfi_image *image;
+	int (*call)(void);
+	int arrival;
+};
+
+int cfi_test_sysctl_site(SYSCTL_HANDLER_ARGS);
+
+/* A sysctl that gives what function returns, in a thread that may be ended. */
+#define CFI_TEST_SITE(name, function)                                         \
+	static struct cfi_test_site name##_site = { CFI_TEST_IMAGE, function, \
+		CFI_TEST_NOWHERE };                                           \
+	SYSCTL_PROC(_debug_cfi_test, OID_AUTO, name,                          \
+	    CTLTYPE_INT | CTLFLAG_RD | CTLFLAG_SKIP | CTLFLAG_MPSAFE,         \
+	    &name##_site, 0, cfi_test_sysctl_site, "I",                       \
+	    "Call the handler in a thread that expects a violation")
+
 /* Set by the peer module, which is loaded later. */
 extern int (*cfi_test_peer_hook)(void);
 #endif

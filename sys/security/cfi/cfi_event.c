@@ -1,0 +1,148 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * A devctl(4) event for each violation that the system survives.
+ *
+ * The violating thread may hold any lock or be in an NMI, so it only fills a
+ * slot and sets a flag.  The next clock tick sees the flag, and starts a task:
+ *
+ *	FREE -> FILLING -> READY	cfi_event_post(), on any CPU
+ *	READY -> FREE			the task
+ *
+ * The task waits a second first, so a busy site cannot flood devd(8).
+ */
+
+#include <sys/param.h>
+#include <sys/systm.h>
+#include <sys/bus.h>
+#include <sys/devctl.h>
+#include <sys/interrupt.h>
+#include <sys/kernel.h>
+#include <sys/sbuf.h>
+#include <sys/taskqueue.h>
+
+#include "cfi_violation.h"
+
+enum {
+	FREE,
+	FILLING,
+	READY
+};
+
+/* Points into no module, since one may be unloaded before the task runs. */
+struct event {
+	u_int state;
+	pid_t pid;
+	const char *outcome;
+	uint64_t key;
+	uintptr_t site;
+	uintptr_t target;
+	char set[CFI_NAME_SIZE];
+};
+
+static struct event events[64];
+static u_int posted;
+static u_int dropped;
+static void *swi_cookie;
+static struct timeout_task task;
+
+void
+cfi_event_post(const struct cfi_stray *stray, const char *outcome, pid_t pid)
+{
+	struct event *event;
+	void *cookie;
+
+	event = &events[atomic_fetchadd_int(&posted, 1) % nitems(events)];
+
+	/* Pairs with the release in send_events(). */
+	if (atomic_cmpset_acq_int(&event->state, FREE, FILLING)) {
+		event->pid = pid;
+		event->outcome = outcome;
+		event->key = cfi_site_key(stray);
+		event->site = stray->site;
+		event->target = stray->target;
+		strlcpy(event->set, stray->set->cs_name, sizeof(event->set));
+
+		/* Pairs with the acquire in send_events(). */
+		atomic_store_rel_int(&event->state, READY);
+	} else
+		atomic_add_int(&dropped, 1);
+
+	/* With both flags, this is one store. */
+	cookie = atomic_load_ptr(&swi_cookie);
+	if (cookie != NULL)
+		swi_sched(cookie, SWI_FROMNMI | SWI_DELAY);
+}
+
+static void
+add_text(struct sbuf *sb, const char *name, const char *text)
+{
+	sbuf_printf(sb, " %s=\"", name);
+	devctl_safe_quote_sb(sb, text);
+	sbuf_putc(sb, '"');
+}
+
+static void
+add_address(struct sbuf *sb, const char *name, uintptr_t address)
+{
+	char text[CFI_NAME_SIZE];
+
+	cfi_name_address(text, address, true);
+	add_text(sb, name, text);
+}
+
+static void
+send_event(const struct event *event)
+{
+	struct sbuf *sb = sbuf_new_auto();
+
+	sbuf_printf(sb, "outcome=%s key=" CFI_KEY_FORMAT " pid=%d",
+	    event->outcome, event->key, event->pid);
+	add_address(sb, "site", event->site);
+	add_address(sb, "target", event->target);
+	add_text(sb, "set", event->set);
+	if (sbuf_finish(sb) == 0)
+		devctl_notify("CFI", "call", "VIOLATION", sbuf_data(sb));
+	sbuf_delete(sb);
+}
+
+static void
+send_events(void *arg __unused, int pending __unused)
+{
+	char text[sizeof("count=4294967295")];
+	u_int oldest = atomic_load_int(&posted), lost;
+
+	for (u_int i = 0; i < nitems(events); i++) {
+		struct event *event = &events[(oldest + i) % nitems(events)];
+
+		if (atomic_load_acq_int(&event->state) == READY) {
+			send_event(event);
+			atomic_store_rel_int(&event->state, FREE);
+		}
+	}
+	lost = atomic_readandclear_int(&dropped);
+	if (lost > 0) {
+		snprintf(text, sizeof(text), "count=%u", lost);
+		devctl_notify("CFI", "call", "DROPPED", text);
+	}
+}
+
+/* A negative delay leaves a task that is already waiting as it is. */
+static void
+start_task(void *arg __unused)
+{
+	taskqueue_enqueue_timeout(taskqueue_thread, &task, -hz);
+}
+
+static void
+cfi_event_init(void *arg __unused)
+{
+	TIMEOUT_TASK_INIT(taskqueue_thread, &task, 0, send_events, NULL);
+	if (swi_add(&clk_intr_event, "cfi", start_task, NULL, SWI_CLOCK,
+		INTR_MPSAFE, &swi_cookie) != 0)
+		panic("cfi: cannot add a software interrupt");
+
+	/* For the violations of the boot so far. */
+	start_task(NULL);
+}
+SYSINIT(cfi_event, SI_SUB_LAST, SI_ORDER_ANY, cfi_event_init, NULL);
