@@ -32,6 +32,11 @@
 #include "../rerand/rerand.h"
 #endif
 
+/* Makefile.inc1 says where Adelie really is. */
+#ifndef ADELIE_SYS
+#define ADELIE_SYS "/usr/local/share/adelie/sys"
+#endif
+
 /* The linker's private struct elf_file begins with a struct linker_file. */
 int cfi_link_relocate(linker_file_t lf, bool ifuncs);
 int cfi_link_relocate_real(linker_file_t lf, bool ifuncs);
@@ -54,10 +59,14 @@ SYSINIT(cfi_link, SI_SUB_KLD, SI_ORDER_FIRST, cfi_link_init, NULL);
 static int
 refuse(linker_file_t lf, const char *problem)
 {
-	printf(
-	    "cfi: %s: %s; rebuild it with this kernel's buildkernel, or with "
-	    "KERNBUILDDIR and Adelie's Makefile.inc1\n",
-	    lf->filename, problem);
+	const char *slash = strrchr(kernelname, '/');
+
+	printf("cfi: %s: %s; rebuild it with this line in /etc/make.conf:\n"
+	       ".include \"" ADELIE_SYS "/conf/adelie.modules.mk\"\n"
+	       "cfi: then, in its source directory, run: "
+	       "make ADELIE_KERNEL=%.*s clean all install\n",
+	    lf->filename, problem,
+	    slash != NULL ? (int)(slash - kernelname) : 0, kernelname);
 	return (ENOEXEC);
 }
 

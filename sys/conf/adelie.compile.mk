@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: BSD-2-Clause
+#
+# Puts cfi-tables in place of the compiler and the linker, if the kernel in
+# KERNBUILDDIR, or else the current directory, has "options CFI_TABLES".
+# Makefile.inc1 and local.kmod.mk read this; KMOD may not be set yet.
+
+ADELIE_SYS:=	${.PARSEDIR:tA:H}
+
+# An install has us in PREFIX/share/adelie; a checkout has the tool in build/.
+.if ${ADELIE_SYS:M*/share/adelie/sys} != ""
+CFI_TABLES?=	${ADELIE_SYS:H:H:H}/bin/cfi-tables
+.else
+CFI_TABLES?=	${ADELIE_SYS:H}/build/bin/cfi-tables
+.endif
+
+# Modules that are built so that kldrerand(8) can move them.
+RERAND_MODULES?=	if_em
+
+_ADELIE_BUILDDIR:=	${KERNBUILDDIR:U${.CURDIR}}
+.if exists(${_ADELIE_BUILDDIR}/opt_global.h) && \
+    (defined(KERNBUILDDIR) || exists(${.CURDIR}/config.c))
+_ADELIE_OPTIONS!=	awk '{ print $$2 }' ${_ADELIE_BUILDDIR}/opt_global.h
+.endif
+.if !empty(_ADELIE_OPTIONS:MRERAND) && empty(_ADELIE_OPTIONS:MCFI_TABLES)
+.error adelie: "options RERAND" needs "options CFI_TABLES"
+.endif
+
+# Installing and cleaning need no compiler, and so no tool.
+.if !empty(_ADELIE_OPTIONS:MCFI_TABLES) && \
+    (empty(.TARGETS) || !empty(.TARGETS:N*install*:N*clean*:Nobj))
+.if !exists(${CFI_TABLES})
+.error adelie: ${CFI_TABLES} is missing; run make in Adelie's directory, or set CFI_TABLES
+.endif
+_ADELIE_ID=	${_ADELIE_BUILDDIR}/adelie-id
+_ADELIE_RULES?=	${ADELIE_SYS}/conf/adelie.rules
+_ADELIE_PLUGIN=	${CFI_TABLES:H:H}/lib/adelie/cfi-plugin.so
+_ADELIE_TOOL_SUM=	cat ${CFI_TABLES} ${_ADELIE_PLUGIN} | sha256sum | cut -c 1-64
+
+.if defined(KERNBUILDDIR)
+_ADELIE_MODE=	--module ${"${_ADELIE_OPTIONS:MRERAND}" != "" && "${RERAND_MODULES:M${KMOD}}" != "":?--movable:}
+.else
+_ADELIE_MODE=	--kernel
+.endif
+_ADELIE_MODE+=	--rules=${_ADELIE_RULES}
+
+# These are read with nm(1), or run in user space or real mode.  They are not
+# the kernel's text, and are built exactly as for GENERIC.
+ADELIE_PLAIN+=	*genassym.o genoffset.o genoffset_test.o \
+		force-dynamic-hack.pico acpi_wakecode.o \
+		elf-vdso.so.o elf-vdso32.so.o \
+		linux_locore.o linux_vdso_gtod.o linux_vdso.so.o \
+		linux32_locore.o linux32_vdso_gtod.o linux32_vdso.so.o
+_ADELIE_IS_PLAIN=	${ADELIE_PLAIN:@pattern@${.TARGET:U:T:M${pattern}}@}
+
+_ADELIE_STOCK_CC:=	${CC}
+_ADELIE_STOCK_LD:=	${LD}
+_ADELIE_CC=	${CFI_TABLES} cc ${_ADELIE_MODE} \
+		${_ADELIE_STOCK_CC:N${_ADELIE_STOCK_CC:[1]}}
+
+# Outside a rule, LD is only asked for its version, and there may be no id yet.
+_ADELIE_LD=	${CFI_TABLES} ld ${"${.TARGET:U}" == "":?--plain:${_ADELIE_LINK}}
+_ADELIE_LINK=	${_ADELIE_MODE} --kernel-id=${ADELIE_KERNEL_ID}
+ADELIE_KERNEL_ID=	$$(cat ${_ADELIE_ID})
+
+CC=	${"${_ADELIE_IS_PLAIN}" != "":?${_ADELIE_STOCK_CC}:${_ADELIE_CC}}
+LD=	${"${_ADELIE_IS_PLAIN}" != "":?${_ADELIE_STOCK_LD}:${_ADELIE_LD}}
+
+# ccache would expand CC early, and does not know what the tool reads.
+MK_CCACHE_BUILD=	no
+.endif
