@@ -6,6 +6,7 @@
 TESTSDIR=	${TESTSBASE}/sys/cfi
 
 ATF_TESTS_C=	cfi_test
+ATF_TESTS_SH=	kldcheck_test
 TEST_METADATA+=	is_exclusive="true" required_user="root"
 
 WARNS?=		6
