@@ -1,0 +1,83 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""sys/conf/adelie.modules.mk, with a mock kernel and mock system makefiles."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+FRAGMENT = Path(__file__).resolve().parents[1] / "sys/conf/adelie.modules.mk"
+FILES = {
+    "mk/sys.mk": f'.MAIN: all\nMACHINE_ARCH=amd64\nCC=cc\nLD=ld\n.include "{FRAGMENT}"',
+    "mk/bsd.kmod.mk": ".-include <local.kmod.mk>\nall: m.o\nm.o:\n\t@echo ${CC} | tee $@",
+    "Makefile": "KMOD=m\nSRCS=m.c\n.include <bsd.kmod.mk>",
+    "program.mk": "all:\n\t@echo ${CC} ${KERNBUILDDIR}",
+    "port.mk": "all:\n\t@env -i ${WRK_ENV} /usr/bin/env",
+    "bin/cfi-tables": "tool",
+    "lib/adelie/cfi-plugin.so": "plugin",
+    "generic/kernel": "",
+    "kernel/adelie/adelie-id": "first",
+    "kernel/adelie/adelie-tool": hashlib.sha256(b"tool\nplugin\n").hexdigest(),
+    "kernel/adelie/opt_global.h": "#define CFI_TABLES 1",
+}
+BMAKE = shutil.which("bmake")
+pytestmark = pytest.mark.skipif(not BMAKE, reason="needs bmake")
+
+
+@pytest.fixture
+def root(tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    return tmp_path
+
+
+def make(root, *arguments, kernel="kernel"):
+    environment = {
+        "PATH": "/usr/bin:/bin:/sbin",
+        "ADELIE_KERNEL": str(root / kernel),
+        "CFI_TABLES": str(root / "bin/cfi-tables"),
+    }
+    # Debian's bmake is older than .SYSPATH, so the second -m does its work.
+    command = [BMAKE, "-m", root / "mk", "-m", FRAGMENT.parent, *arguments]
+    return subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True)
+
+
+def test_module_is_compiled_with_the_installed_rules(root):
+    rules = f"--rules={root}/kernel/adelie/adelie.rules"
+    assert make(root).stdout.split() == [f"{root}/bin/cfi-tables", "cc", "--module", rules]
+
+
+def test_other_builds_are_untouched(root):
+    assert make(root, kernel="generic").stdout == "cc\n"
+    assert make(root, "-f", "program.mk").stdout == "cc\n"
+
+
+def test_port_passes_the_kernel_on(root):
+    assert make(root, "-f", "port.mk").stdout == f"ADELIE_KERNEL={root}/kernel\n"
+
+
+def test_new_kernel_recompiles_the_module(root):
+    assert "--module" in make(root).stdout
+    os.utime(root / "m.o", (1, 1))
+    os.utime(root / "adelie-first.stamp", (1, 1))
+    assert "--module" not in make(root).stdout
+    (root / "kernel/adelie/adelie-id").write_text("second\n")
+    assert "--module" in make(root).stdout
+
+
+def test_other_tool_is_refused(root):
+    (root / "bin/cfi-tables").write_text("newer\n")
+    result = make(root)
+    assert result.returncode != 0
+    assert f"did not build the kernel in {root}/kernel;" in result.stderr
+    assert not (root / "m.o").exists()
+
+
+def test_missing_kernel_is_refused(root):
+    result = make(root, kernel="typo")
+    assert result.returncode != 0
+    assert "typo, which is not a directory" in result.stderr
