@@ -4,19 +4,16 @@
  * A devctl(4) event for each violation that the system survives.
  *
  * The violating thread may hold any lock or be in an NMI, so it only fills a
- * slot and sets a flag.  The next clock tick sees the flag, and starts a task:
+ * slot, and wakes nobody.  A task empties the slots once a second, which also
+ * keeps a busy site from flooding devd(8):
  *
  *	FREE -> FILLING -> READY	cfi_event_post(), on any CPU
  *	READY -> FREE			the task
- *
- * The task waits a second first, so a busy site cannot flood devd(8).
  */
 
 #include <sys/param.h>
 #include <sys/systm.h>
-#include <sys/bus.h>
 #include <sys/devctl.h>
-#include <sys/interrupt.h>
 #include <sys/kernel.h>
 #include <sys/sbuf.h>
 #include <sys/taskqueue.h>
@@ -43,14 +40,12 @@ struct event {
 static struct event events[64];
 static u_int posted;
 static u_int dropped;
-static void *swi_cookie;
 static struct timeout_task task;
 
 void
 cfi_event_post(const struct cfi_stray *stray, const char *outcome, pid_t pid)
 {
 	struct event *event;
-	void *cookie;
 
 	event = &events[atomic_fetchadd_int(&posted, 1) % nitems(events)];
 
@@ -67,11 +62,6 @@ cfi_event_post(const struct cfi_stray *stray, const char *outcome, pid_t pid)
 		atomic_store_rel_int(&event->state, READY);
 	} else
 		atomic_add_int(&dropped, 1);
-
-	/* With both flags, this is one store. */
-	cookie = atomic_load_ptr(&swi_cookie);
-	if (cookie != NULL)
-		swi_sched(cookie, SWI_FROMNMI | SWI_DELAY);
 }
 
 static void
@@ -125,24 +115,13 @@ send_events(void *arg __unused, int pending __unused)
 		snprintf(text, sizeof(text), "count=%u", lost);
 		devctl_notify("CFI", "call", "DROPPED", text);
 	}
-}
-
-/* A negative delay leaves a task that is already waiting as it is. */
-static void
-start_task(void *arg __unused)
-{
-	taskqueue_enqueue_timeout(taskqueue_thread, &task, -hz);
+	taskqueue_enqueue_timeout(taskqueue_thread, &task, hz);
 }
 
 static void
 cfi_event_init(void *arg __unused)
 {
 	TIMEOUT_TASK_INIT(taskqueue_thread, &task, 0, send_events, NULL);
-	if (swi_add(&clk_intr_event, "cfi", start_task, NULL, SWI_CLOCK,
-		INTR_MPSAFE, &swi_cookie) != 0)
-		panic("cfi: cannot add a software interrupt");
-
-	/* For the violations of the boot so far. */
-	start_task(NULL);
+	taskqueue_enqueue_timeout(taskqueue_thread, &task, hz);
 }
 SYSINIT(cfi_event, SI_SUB_LAST, SI_ORDER_ANY, cfi_event_init, NULL);
