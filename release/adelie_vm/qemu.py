@@ -19,7 +19,8 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
     file = str(disk).replace(",", ",,")
     options = [
         ("-machine", "q35,sata=off,smbus=off,i8042=off"),
-        ("-accel", "tcg"),
+        # A larger cache fills with a moving module's code, which takes minutes to discard.
+        ("-accel", "tcg,tb-size=64"),
         # SMEP, SMAP, RDRAND and 4-level paging, as on most hardware. With ERMS
         # FreeBSD copies by 'rep movsb', which is emulated a byte at a time.
         ("-cpu", "max,la57=off,erms=off"),

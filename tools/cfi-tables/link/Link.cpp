@@ -53,6 +53,9 @@ Invocation::Invocation(ArrayRef<std::string> Args) {
     } else if (Arg == "-S" || Arg == "--strip-debug") {
       Strip = Strip.empty() ? "--strip-debug" : Strip;
     } else {
+      // A second copy of an object's statics would have no index of its own.
+      if (Arg.ends_with(".o") && is_contained(Files, Arg))
+        continue;
       Relocatable |= Arg == "-r" || Arg == "--relocatable";
       if (!Arg.starts_with("-") && sys::fs::is_regular_file(Arg))
         Files.push_back(Args[I]);
