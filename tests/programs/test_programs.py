@@ -9,10 +9,10 @@ from programs import BUILD, PROGRAMS, run
 
 TOOL = BUILD / "bin/cfi-tables"
 
-# Some 170 functions have the type of Lua's panic, and the mutex methods share one type too.
+# SQLite's mutex methods share one type. Lua's sets of its C functions' type are open, through
+# dlsym, and so hold every function of that type which a C module could be shown.
 EXACT_SETS = {
     "lua": {
-        "global_State.panic": {"panic"},
         "global_State.frealloc": {"l_alloc"},
         "lua_State.hook": {"hookf", "lstop"},
         "Zio.reader": {"generic_reader", "getF", "getS"},

@@ -72,9 +72,13 @@ Word::SourceList Memory::slot(const Cell &C, bool InObject) {
 /// The tokens for a word's address, from which code may step along the function
 /// pointers that follow it.
 Word::SourceList Memory::address(Place At, const Cell &C) {
+  // An unknown offset is seldom to a function pointer, unless it is used as
+  // one.
+  if (At.Anywhere && C.Type->Is == CType::Code)
+    return {slot(C, /*InObject=*/true)[1]};
   Word::SourceList Tokens = slot(C);
   uint64_t Next = C.Offset + WordSize;
-  if (C.Type->Is == CType::Code && At.Root->isRecord() && !At.Anywhere) {
+  if (C.Type->Is == CType::Code && At.Root->isRecord()) {
     At.Offset = Next;
     Layout.visit(At, At.Root->Size, [&](const Cell &After) {
       if (After.Offset != Next || After.Type->Is != CType::Code ||
@@ -308,9 +312,18 @@ Word Memory::view(const Word &Pointer, const CType *T) {
     }
     return Word::at(Object);
   }
-  for (const Word::Source &S : Untyped.Sources)
-    if (Hosted && S.Pass & PassCode)
+  // A struct from outside may point to more. That is followed only from a
+  // direct pointer: one in a union would seem to be of every member's type.
+  for (const Word::Source &S : Untyped.Sources) {
+    if (!Hosted || !(S.Pass & PassCode))
+      continue;
+    if (Pointer.Direct)
       Out.load(supplier(T), S.Id, Supplies, PassCode);
+    else
+      for (const Cell &C : SmallVector<Cell>(Layout.exposed(T)))
+        if (C.Type->Is == CType::Code && !Keyed.contains(C.Id))
+          Out.load(C.Id, S.Id, Supplies, PassCode);
+  }
   if (Node Token = object(T)) {
     filter(Untyped, PassObject);
     assign(Out.part(Token, Viewer), Untyped);
@@ -480,6 +493,11 @@ void Memory::store(const Word &Pointer, uint64_t Size, const Word &W) {
                             : nullptr;
   Word Stored = convert(W, Target && Target->carries() ? Target : nullptr);
   Word Address = tokens({nullptr, {}, Pointer.Sources, {}, Pointer.Fresh});
+  if (Layout.TypedWords && !IsCode && !codeAt(Pointer.Type) &&
+      (!Target || Target->Is != CType::Generic))
+    for (Word::Source &S : Address.Sources)
+      if (S.Pass & PassSlot) // Just where the slot is not known on the spot.
+        S.Pass = (S.Pass & ~PassSlot) | PassCode;
   if (IsCode && !codeAt(Pointer.Type))
     Address = retype(std::move(Address));
   for (const Word::Source &To : Address.Sources) {

@@ -30,8 +30,14 @@ struct Word {
   SourceList IfCode = {};
   bool Fresh = false;    ///< May point to memory that was just allocated.
   bool Returned = false; ///< A call's result, which an allocator may have made.
+  /// A parameter or a result that has not been through memory.
+  bool Direct = false;
 
-  static Word of(Node Id) { return {nullptr, {}, {{Id, PassAll}}}; }
+  static Word of(Node Id) {
+    Word W{nullptr, {}, {{Id, PassAll}}};
+    W.Direct = true;
+    return W;
+  }
   static Word at(const Place &At) { return {nullptr, At, {}}; }
   bool empty() const {
     return !At && Sources.empty() && IfCode.empty() && !Fresh;

@@ -36,8 +36,9 @@ constexpr Node Nothing = 0;
 class Tracer {
 public:
   Tracer(const AsmListing &Listing, AsmSymbols &Symbols, Facts &F,
-         AsmSiteHandler OnSite)
-      : Listing(Listing), Symbols(Symbols), F(F), OnSite(OnSite) {}
+         bool TypedWords, AsmSiteHandler OnSite)
+      : Listing(Listing), Symbols(Symbols), F(F), TypedWords(TypedWords),
+        OnSite(OnSite) {}
   void run();
 
 private:
@@ -89,12 +90,16 @@ private:
   const AsmListing &Listing;
   AsmSymbols &Symbols;
   Facts &F;
+  const bool TypedWords;
   AsmSiteHandler OnSite;
 
   StringMap<Node> Nodes;
   DenseMap<const MCSymbol *, std::string> Scopes;
   std::map<std::pair<SmallVector<Node, 3>, std::optional<int64_t>>, Node> Loads;
   DenseMap<Node, Node> Displaced;
+  /// The nodes for symbols' addresses, and what each load went through.
+  DenseSet<Node> Addresses;
+  DenseMap<Node, SmallVector<Node, 3>> LoadedThrough;
 
   Scope Current;
   const MCSymbol *LastLabel = nullptr;
@@ -112,6 +117,7 @@ Node Tracer::node(const Twine &Name) {
 Node Tracer::addressOf(const MCSymbol *Symbol) {
   Node N = node("&" + Symbols.name(Symbol));
   Symbols.addAddress(N, Symbol);
+  Addresses.insert(N);
   return N;
 }
 
@@ -120,7 +126,7 @@ Node Tracer::computed(Gpr R, ArrayRef<Node> Inputs) {
   Node N = node(Twine("%") + GprNames[R] + " in " + Current);
   for (Node Input : Inputs)
     copy(N, Input);
-  F.load(N, N, Interior);
+  F.load(N, N, Interior, PassObject | PassCell);
   return Displaced[N] = N;
 }
 
@@ -131,13 +137,13 @@ Node Tracer::displaced(Node Pointer) {
   if (N == Nothing) {
     N = node(F.nameOf(Pointer) + " plus an offset");
     F.copy(N, Pointer);
-    F.load(N, Pointer, Interior);
+    F.load(N, Pointer, Interior, PassObject | PassCell);
   }
   return N;
 }
 
 /// Assembly has no types, so any word that it touches may be a function
-/// pointer.
+/// pointer. With typed words, only one that it calls or fills from a symbol is.
 Node Tracer::retyped(Node Pointer) {
   Node N = node(F.nameOf(Pointer));
   F.copy(N, Pointer);
@@ -206,7 +212,9 @@ Node Tracer::load(ArrayRef<Node> Pointers, std::optional<int64_t> Offset,
     return N;
   N = F.temporary(Name);
   for (Node Pointer : Pointers) {
-    F.load(N, retyped(Offset == 0 ? Pointer : displaced(Pointer)), Pointee);
+    Node Through = Offset == 0 ? Pointer : displaced(Pointer);
+    LoadedThrough[N].push_back(Through);
+    F.load(N, TypedWords ? Through : retyped(Through), Pointee);
     if (Offset)
       F.load(N, Pointer, Field + *Offset);
   }
@@ -232,8 +240,10 @@ void Tracer::store(ArrayRef<Node> Pointers, std::optional<int64_t> Offset,
     for (Node Value : Values) {
       if (Pointer == Nothing || Value == Nothing)
         continue;
-      F.store(retyped(Offset == 0 ? Pointer : displaced(Pointer)), Pointee,
-              Value);
+      Node Through = Offset == 0 ? Pointer : displaced(Pointer);
+      F.store(!TypedWords || Addresses.contains(Value) ? retyped(Through)
+                                                       : Through,
+              Pointee, Value);
       if (Offset)
         F.store(Pointer, Field + *Offset, Value);
     }
@@ -355,6 +365,8 @@ void Tracer::visitInstruction(const AsmStatement &S) {
         Address ? load(*Address) : read(S.Inst.getOperand(0).getReg());
     if (Callee == Nothing)
       Callee = node("an unknown pointer in " + Current);
+    for (Node Through : LoadedThrough.lookup(Callee))
+      F.load(Callee, retyped(Through), Pointee);
     OnSite(S, Callee);
     if (!Desc.isCall())
       for (const MCSymbol *Label : Symbols.takenLabelsAround(S))
@@ -485,8 +497,8 @@ void Tracer::run() {
 } // namespace
 
 void addAssemblyFlows(const AsmListing &Listing, AsmSymbols &Symbols, Facts &F,
-                      AsmSiteHandler OnSite) {
-  Tracer(Listing, Symbols, F, OnSite).run();
+                      bool TypedWords, AsmSiteHandler OnSite) {
+  Tracer(Listing, Symbols, F, TypedWords, OnSite).run();
 }
 
 } // namespace cfi

@@ -17,7 +17,7 @@ using AsmSiteHandler = llvm::function_ref<void(const AsmStatement &, Node)>;
 
 /// Adds to \p F how pointers move through the code and data of \p Listing.
 void addAssemblyFlows(const AsmListing &Listing, AsmSymbols &Symbols, Facts &F,
-                      AsmSiteHandler OnSite);
+                      bool TypedWords, AsmSiteHandler OnSite);
 
 } // namespace cfi
 

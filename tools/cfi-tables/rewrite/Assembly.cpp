@@ -175,7 +175,7 @@ std::string chooseByExpansion(unsigned Spelling, ArrayRef<std::string> Texts) {
 }
 
 std::string Rewriter::run() {
-  addAssemblyFlows(Listing, Symbols, F,
+  addAssemblyFlows(Listing, Symbols, F, R.TypedWords,
                    [&](const AsmStatement &S, Node N) { guard(S, N); });
   std::string Appendix = targetSymbols();
   F.prune();
