@@ -259,11 +259,17 @@ Word Body::visitBinaryOperator(BinaryOperator &I) {
                                            : -Bytes->getSExtValue());
     return Mem.index(std::move(W), 1);
   };
+  // It may still be a function, but no longer shows that it is one.
+  auto OnlyCode = [&] {
+    Word W = Mem.convert(get(I.getOperand(0)), U.CTypes.word(CType::Code));
+    W.Type = nullptr;
+    return W;
+  };
   switch (I.getOpcode()) {
   case Instruction::Sub:
     // A distance between two pointers leads back only to a function.
     if (isa<PtrToIntOperator>(I.getOperand(1)))
-      return Mem.convert(get(I.getOperand(0)), U.CTypes.word(CType::Code));
+      return OnlyCode();
     return Operand(0);
   case Instruction::Add: {
     // A place keeps its type when a base is added, as to a per-CPU variable.
@@ -282,7 +288,7 @@ Word Body::visitBinaryOperator(BinaryOperator &I) {
   case Instruction::Shl:
   case Instruction::LShr:
   case Instruction::AShr:
-    return Mem.convert(get(I.getOperand(0)), U.CTypes.word(CType::Code));
+    return OnlyCode();
   default:
     return {};
   }

@@ -538,7 +538,11 @@ void Memory::copy(const Word &To, const Word &From, uint64_t Size) {
     Layout.overlay(*Typed.At, Record);
     view(Other, Record);
   } else {
-    Word Moved = loadPointer(From, To.At ? Retyped : Bare);
+    bool ToCode = To.At && !To.At->Anywhere &&
+                  any_of(cellsAt(*To.At, WordSize), [](const Cell &C) {
+                    return C.Type->Is == CType::Code;
+                  });
+    Word Moved = loadPointer(From, ToCode ? Retyped : Bare);
     if (!To.At && !Moved.IfCode.empty()) {
       // With no type on either side, function pointers go only to their like.
       Word Slots = retype(tokens(To), Bare);
