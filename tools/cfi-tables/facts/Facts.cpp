@@ -141,7 +141,7 @@ void Facts::add(cfi_fact_kind Kind, Node Dst, Node Src, uint32_t Key,
   if (Kind == CFI_FACT_COPY && Dst == Src && Pass)
     return;
   if (Seen.insert({Dst, Src, uint64_t(Key) << 32 | Kind << 16 | Pass}).second)
-    Flows.push_back({{Dst, Src, Key, uint16_t(Kind), Pass}, Here});
+    Flows.push_back({{Dst, Src, Key, uint16_t(Kind), Pass}, Here, Why});
 }
 
 StringRef Facts::site(Node Callee, uint32_t Type, StringRef Function) {
@@ -176,7 +176,8 @@ void Facts::prune() {
     DenseSet<Node> Filled, Read;
     for (const Site &S : Sites)
       Read.insert(S.Callee);
-    for (const auto &[F, At] : Flows) {
+    for (const Fact &Each : Flows) {
+      const cfi_fact &F = Each.Flow;
       (F.cf_kind == CFI_FACT_STORE ? Read : Filled).insert(F.cf_dst);
       Read.insert(F.cf_src);
       if (F.cf_kind == CFI_FACT_TOKEN) // Reachable through its address.
@@ -292,10 +293,12 @@ void Facts::merge(StringRef In, StringRef Origin) {
       return Id;
     };
 
-    for (const auto &[F, At] : NewFlows) {
-      if (F.cf_kind > CFI_FACT_STORE)
+    for (const Fact &Each : NewFlows) {
+      const cfi_fact &F = Each.Flow;
+      if (F.cf_kind > CFI_FACT_STORE || Each.Why > Breach::Assembly)
         damaged(Origin);
-      Here = {Number(At.File), At.Line};
+      Here = {Number(Each.At.File), Each.At.Line};
+      Why = Each.Why;
       add(cfi_fact_kind(F.cf_kind), Checked(F.cf_dst), Checked(F.cf_src),
           F.cf_key, F.cf_pass);
     }
@@ -316,14 +319,16 @@ void Facts::merge(StringRef In, StringRef Origin) {
     }
   }
   Here = {};
+  Why = Breach::None;
 }
 
 void Facts::print(raw_ostream &OS) const {
-  for (const auto &[F, At] : Flows) {
+  for (const Fact &Each : Flows) {
+    const cfi_fact &F = Each.Flow;
     if (F.cf_kind == CFI_FACT_COPY && !F.cf_pass)
       continue;
     StringRef Dst = nameOf(F.cf_dst), Src = nameOf(F.cf_src);
-    OS << describe(At) << ": ";
+    OS << describe(Each.At) << ": ";
     if (F.cf_kind == CFI_FACT_STORE)
       OS << "(*" << Dst << ")" << partName(F.cf_key) << " = " << Src;
     else if (F.cf_kind == CFI_FACT_LOAD)

@@ -64,9 +64,21 @@ struct Location {
   uint32_t Line = 0;
 };
 
+/// How a flow departs from assigning one function pointer to another.
+enum class Breach : uint32_t {
+  None,
+  Cast,       ///< Into or out of an integer or a data pointer.
+  Arithmetic, ///< Through an addition, a mask or a shift.
+  Address,    ///< Through a pointer to the function pointer.
+  View,       ///< In a struct that is used or copied as another, or a union.
+  Assembly,
+};
+
 struct Fact {
   cfi_fact Flow;
   Location At;
+  Breach Why = Breach::None;
+  uint32_t Unused = 0;
 };
 
 struct Site {
@@ -168,6 +180,8 @@ public:
   void print(llvm::raw_ostream &OS) const;
 
   Location Here;
+  /// Recorded in each new fact, as Here is.
+  Breach Why = Breach::None;
   std::vector<Fact> Flows;
   std::vector<Site> Sites;
   std::vector<Function> Functions;

@@ -150,7 +150,8 @@ size_t Emitter::graph(const Solution &Solved) {
     Numbers[Id] = Number;
 
   std::vector<std::pair<uint32_t, cfi_edge>> Owned;
-  for (const auto &[F, At] : Solved.edges()) {
+  for (const Fact &Each : Solved.edges()) {
+    const cfi_fact &F = Each.Flow;
     uint32_t Owner = Numbers[F.cf_src], Other = Numbers[F.cf_dst];
     if (F.cf_kind == CFI_FACT_STORE)
       std::swap(Owner, Other);

@@ -110,8 +110,9 @@ void resolveIFuncs(Facts &All) {
       IFuncs.insert(F.Id);
       F.Flags &= ~(Function::Taken | Function::Tentative);
     }
-  for (auto &[F, At] : All.Flows)
-    if (F.cf_kind == CFI_FACT_TOKEN && IFuncs.contains(F.cf_src))
+  for (Fact &Each : All.Flows)
+    if (cfi_fact &F = Each.Flow;
+        F.cf_kind == CFI_FACT_TOKEN && IFuncs.contains(F.cf_src))
       F = {F.cf_dst, All.part(F.cf_src, Interior), 0, CFI_FACT_COPY, PassCode};
 }
 

@@ -39,7 +39,7 @@ std::vector<Fact> Solution::edges() const {
       Flow,
       [](void *To, const cfi_fact *Edge, uint32_t Origin) {
         auto &C = *static_cast<Collector *>(To);
-        C.Found.push_back({*Edge, C.All.Flows[Origin].At});
+        C.Found.emplace_back(C.All.Flows[Origin]).Flow = *Edge;
       },
       &C);
   return std::move(C.Found);
