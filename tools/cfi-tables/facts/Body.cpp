@@ -15,6 +15,7 @@
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/InstVisitor.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace llvm;
 
@@ -73,7 +74,8 @@ private:
   Word direct(CallBase &Call, const GlobalValue &Callee);
   Word wrapped(CallBase &Call, llvm::Function &Callee);
   Word indirect(CallBase &Call);
-  void results(CallBase &Call, function_ref<Node(uint32_t)> NodeFor);
+  void results(CallBase &Call, const DIType *Function,
+               function_ref<Node(uint32_t)> NodeFor);
 
   Unit &U;
   Facts &Out;
@@ -119,12 +121,10 @@ Word Body::get(const Value *V) {
 Word Body::passed(const Value *V, const DIType *Function, unsigned N,
                   bool Variadic) {
   Word W = get(V);
-  if (W.IfCode.empty())
-    return W;
   const CType *T = U.CTypes.signature(Function, N);
   if (Variadic || (T && T->Is != CType::Code))
     W.IfCode.clear();
-  return W;
+  return Mem.markCast(std::move(W), T);
 }
 
 /// One register of a small struct that is returned by value.
@@ -248,7 +248,7 @@ Word Body::visitBinaryOperator(BinaryOperator &I) {
     return {};
   auto Operand = [&](unsigned Index) {
     const Value *V = I.getOperand(Index), *Other = I.getOperand(!Index);
-    Word W = get(V);
+    Word W = Mem.marked(get(V), Breach::Arithmetic);
     bool Offset =
         I.getOpcode() == Instruction::Add || I.getOpcode() == Instruction::Sub;
     if (!Offset || (U.R.TypedWords && !isa<PtrToIntOperator>(V)))
@@ -261,7 +261,8 @@ Word Body::visitBinaryOperator(BinaryOperator &I) {
   };
   // It may still be a function, but no longer shows that it is one.
   auto OnlyCode = [&] {
-    Word W = Mem.convert(get(I.getOperand(0)), U.CTypes.word(CType::Code));
+    Word W = Mem.convert(Mem.marked(get(I.getOperand(0)), Breach::Arithmetic),
+                         U.CTypes.word(CType::Code));
     W.Type = nullptr;
     return W;
   };
@@ -336,6 +337,7 @@ Word Body::inlineAssembly(CallBase &Call) {
   bool Dereferences =
       StringRef(cast<InlineAsm>(Call.getCalledOperand())->getAsmString())
           .contains("($");
+  SaveAndRestore Inside(Out.Why, Breach::Assembly);
   Word In;
   SmallVector<Word, 2> Pointers;
   for (auto [Index, Operand] : enumerate(Call.args())) {
@@ -352,7 +354,7 @@ Word Body::inlineAssembly(CallBase &Call) {
   // An operand that is both read and written is listed twice.
   for (const Word &Pointer : Pointers)
     Mem.store(Pointer, WordSize, Pointers.size() > 2 ? All : In);
-  return All;
+  return Mem.marked(std::move(All), Breach::Assembly);
 }
 
 Word Body::modelled(CallBase &Call, const Rules::Model &Model) {
@@ -372,11 +374,14 @@ Word Body::modelled(CallBase &Call, const Rules::Model &Model) {
   return Found;
 }
 
-void Body::results(CallBase &Call, function_ref<Node(uint32_t)> NodeFor) {
+void Body::results(CallBase &Call, const DIType *Function,
+                   function_ref<Node(uint32_t)> NodeFor) {
   if (!holdsPointer(Call.getType()))
     return;
   Word &W = Words[&Call] = Word::of(NodeFor(Result));
   W.Returned = Call.getType()->isPointerTy();
+  const CType *Declared = U.CTypes.signature(Function, 0);
+  W.Data = Declared && Declared->Is != CType::Code;
   if (Call.getType()->isStructTy())
     Seconds[&Call] = Word::of(NodeFor(Result + 1));
 }
@@ -414,7 +419,8 @@ Word Body::direct(CallBase &Call, const GlobalValue &Callee) {
     Mem.assign(Dst, passed(Operand, declaredType(Callee), Index + 1,
                            argumentKey(Call, Index) == Varargs));
   }
-  results(Call, [&](uint32_t Key) { return Out.part(Id, Key); });
+  results(Call, declaredType(Callee),
+          [&](uint32_t Key) { return Out.part(Id, Key); });
   return Words.lookup(&Call);
 }
 
@@ -461,7 +467,8 @@ Word Body::indirect(CallBase &Call) {
     if (Variadic)
       Mem.storePart(Callee, Varargs, W);
   }
-  results(Call, [&](uint32_t Key) { return Mem.loadPart(Callee, Key); });
+  results(Call, Declared ? Declared->Pointee : nullptr,
+          [&](uint32_t Key) { return Mem.loadPart(Callee, Key); });
   return Words.lookup(&Call);
 }
 

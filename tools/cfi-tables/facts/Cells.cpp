@@ -3,6 +3,8 @@
 
 #include "facts/Cells.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace llvm;
 
 namespace cfi {
@@ -152,6 +154,12 @@ void Cells::copy(const Place &To, const Place &From, uint64_t Size,
   // Unless the layouts agree, the memory is being reused, not reinterpreted;
   // then only function pointers are taken to meet.
   bool Alike = !Reused && alike(To, From, Size);
+  bool Same = false;
+  containing(To.Root, To.Offset, [&](const CType *A, uint64_t InA) {
+    containing(From.Root, From.Offset, [&](const CType *B, uint64_t InB) {
+      Same |= A == B && InA == InB && (A->Size >= Size || Size == ToEnd);
+    });
+  });
   auto Send = [&](const Cell &Dst, const Cell &Src) {
     auto Either = [&](CType::Kind Is) {
       return Dst.Type->Is == Is || Src.Type->Is == Is;
@@ -159,6 +167,7 @@ void Cells::copy(const Place &To, const Place &From, uint64_t Size,
     // Bytes that hold a struct leave as that struct, whose fields are intact.
     if (!Dst.Id || !Src.Id || Either(CType::Bytes))
       return;
+    SaveAndRestore Viewed(Out.Why, Same ? Out.Why : Breach::View);
     if (Alike)
       Out.copy(Dst.Id, Src.Id, Either(CType::Code) ? PassCode : PassAll);
     else if (Dst.Type->Is == CType::Code && Src.Type->Is == CType::Code)

@@ -4,6 +4,7 @@
 #include "facts/Memory.h"
 
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace llvm;
 
@@ -30,6 +31,20 @@ static void filter(Word &W, uint16_t Pass) {
     return S.Pass ? !(S.Pass &= Pass) : !(Pass >> CFI_CLASS_OF(S.Id) & 1);
   });
 }
+
+namespace {
+/// While it lives, facts bear a source's mark, unless they have one already.
+struct Blame {
+  Blame(Facts &Out, const Word::Source &S) : Why(Out.Why), Here(Out.Here) {
+    if (Out.Why == Breach::None && S.Why != Breach::None) {
+      Out.Why = S.Why;
+      Out.Here = S.Where;
+    }
+  }
+  SaveAndRestore<Breach> Why;
+  SaveAndRestore<Location> Here;
+};
+} // namespace
 
 /// Makes the token for an address, and its twin that survives void *.
 static Word::SourceList slotTokens(Facts &Out, Node Slot, bool InObject) {
@@ -59,6 +74,7 @@ Word::SourceList Memory::slot(const Cell &C, bool InObject) {
     return untypedMemory(Out);
   if (C.Type->Is != CType::Code)
     return {{C.Id, 0}};
+  SaveAndRestore Plain(Out.Why, Breach::None);
   Node Token = C.Id | CFI_CLASS_SLOT;
   Out.name(Token, Out.nameOf(C.Id));
   Out.copy(Token, C.Id, PassCode);
@@ -124,6 +140,7 @@ Node Memory::object(const CType *T) {
   if (auto It = Objects.find(T); It != Objects.end())
     return It->second;
   Node Token = 0;
+  SaveAndRestore Plain(Out.Why, Breach::None);
   for (const Cell &C : SmallVector<Cell>(Layout.exposed(T))) {
     if (Keyed.contains(C.Id))
       continue;
@@ -135,12 +152,13 @@ Node Memory::object(const CType *T) {
 
     // The field is one with its like in each struct that is viewed as this.
     uint32_t Like = layoutKey(T, C);
-    Out.load(C.Id, Out.part(Token, Viewer), Like, PassCode);
-    Out.store(Out.part(Token, Viewer), Like, C.Id, PassCode);
     Node Part = cfi_flow_part(Token, Like);
     Out.name(Part, Out.nameOf(C.Id) + " (viewed)");
     Out.copy(Part, C.Id, PassCode);
     Out.copy(C.Id, Part, PassCode);
+    SaveAndRestore Viewed(Out.Why, Breach::View);
+    Out.load(C.Id, Out.part(Token, Viewer), Like, PassCode);
+    Out.store(Out.part(Token, Viewer), Like, C.Id, PassCode);
   }
   return Objects[T] = Token;
 }
@@ -232,15 +250,35 @@ Word Memory::allocation(Word W, const CType *Pointer) {
   return W;
 }
 
+Word Memory::marked(Word W, Breach Why) {
+  for (Word::Source &S : concat<Word::Source>(W.Sources, W.IfCode))
+    if (S.Why == Breach::None)
+      S = {S.Id, S.Pass, Why, Out.Here};
+  return W;
+}
+
+Word Memory::markCast(Word W, const CType *To) {
+  bool FromCode = W.Type && W.Type->Is == CType::Code;
+  // Without debug information, any pointer seems to be a void *.
+  auto Known = [&](const CType *T) {
+    return T && T != CTypes.word(CType::Generic);
+  };
+  if (Known(To) && (Known(W.Type) || W.Data) &&
+      FromCode != (To->Is == CType::Code))
+    return marked(std::move(W), Breach::Cast);
+  return W;
+}
+
 Word Memory::convert(Word W, const CType *To) {
   if (!To)
     return tokens(std::move(W));
+  W = markCast(std::move(W), To);
   if (To->Is != CType::Code)
     W.IfCode.clear();
   if (W.Type && W.Type->Is == CType::Code && To->Is == CType::DataPointer)
     assign(disguise(To), W);
   if (To->Is == CType::Code && W.Type && W.Type->Is == CType::DataPointer)
-    W.Sources.push_back({disguise(W.Type), PassCode});
+    W.Sources.push_back({disguise(W.Type), PassCode, Breach::Cast, Out.Here});
 
   if (To->Is == CType::DataPointer) {
     const CType *Target = CTypes.pointee(To);
@@ -280,18 +318,22 @@ Word Memory::merge(Word A, Word B) {
 }
 
 void Memory::assign(Node Dst, const Word &W) {
-  for (const Word::Source &S : tokens(W).Sources)
+  for (const Word::Source &S : tokens(W).Sources) {
+    Blame Marked(Out, S);
     if (S.Pass)
       Out.copy(Dst, S.Id, S.Pass);
     else
       Out.token(Dst, S.Id);
+  }
 }
 
 Node Memory::nodeOf(const Word &W, const Twine &Name) {
-  if (!W.At && !W.Fresh && W.IfCode.empty() && W.Sources.size() == 1 &&
-      W.Sources[0].Pass)
+  bool Single = !W.At && !W.Fresh && W.IfCode.empty() &&
+                W.Sources.size() == 1 && W.Sources[0].Pass;
+  if (Single && W.Sources[0].Why == Breach::None)
     return W.Sources[0].Id;
-  Node New = Out.temporary(Name);
+  Node New =
+      Single ? Out.temporary(Out.nameOf(W.Sources[0].Id)) : Out.temporary(Name);
   assign(New, W);
   return New;
 }
@@ -306,6 +348,7 @@ Word Memory::view(const Word &Pointer, const CType *T) {
   Word Untyped{Pointer.Type, {}, Pointer.Sources};
   if (Pointer.Type && Pointer.Type->Is == CType::WordPointer) {
     // An array of words, used as a struct.
+    SaveAndRestore Viewed(Out.Why, Breach::View);
     for (const Cell &C : SmallVector<Cell>(Layout.exposed(T))) {
       assign(C.Id, convert(load(Untyped, WordSize), C.Type));
       store(Untyped, WordSize, convert(Word::of(C.Id), C.Type));
@@ -381,6 +424,10 @@ Word Memory::index(Word Pointer, uint64_t Stride) {
   return Moved;
 }
 
+static Breach throughPointer(const Facts &Out) {
+  return Out.Why == Breach::None ? Breach::Address : Out.Why;
+}
+
 /// A node with just those addresses of words that pass from a source.
 Node Memory::addresses(const Word::Source &S) {
   uint16_t Pass = S.Pass & (PassCell | PassSlot);
@@ -398,6 +445,8 @@ Node Memory::loadPart(Node Pointer, uint32_t Key, uint16_t Pass) {
   Node &Known = Loaded[{Pointer, Key}];
   if (!Known) {
     Known = Out.temporary("(*" + Out.nameOf(Pointer) + ")" + partName(Key));
+    SaveAndRestore Through(Out.Why,
+                           Key == Pointee ? throughPointer(Out) : Out.Why);
     Out.load(Known, Pointer, Key, Pass);
   }
   return Known;
@@ -405,15 +454,19 @@ Node Memory::loadPart(Node Pointer, uint32_t Key, uint16_t Pass) {
 
 void Memory::storePart(Node Pointer, uint32_t Key, const Word &W) {
   for (const Word::Source &S : tokens(W).Sources) {
+    Blame Marked(Out, S);
     if (S.Pass) {
       Out.store(Pointer, Key, S.Id, S.Pass);
       continue;
     }
     Node Holder = Out.temporary("&" + Out.nameOf(S.Id));
-    Out.token(Holder, S.Id);
     Out.store(Pointer, Key, Holder);
+    Out.Why = Breach::None;
+    Out.token(Holder, S.Id);
   }
 }
+
+static bool isCode(const Cell &C) { return C.Type->Is == CType::Code; }
 
 /// Characters count as a place for a word only where nothing else does.
 SmallVector<Cell, 2> Memory::cellsAt(const Place &At, uint64_t Size) {
@@ -440,12 +493,17 @@ Word Memory::load(const Word &Pointer, uint64_t Size) {
                                                            : W.Sources)
             .push_back({Id, PassAll});
     }
+    if (Pointer.At->Anywhere)
+      W = marked(std::move(W), Breach::Address);
+    else if (Size == WordSize && any_of(Found, isCode) &&
+             !all_of(Found, isCode))
+      W = marked(std::move(W), Breach::View);
   }
   for (const Word::Source &S : Pointer.Sources) {
     if (S.Pass & (PassCell | PassSlot))
       W.Sources.push_back({loadPart(addresses(S), Pointee), PassAll});
     else if (!S.Pass && CFI_CLASS_IS_WORD(CFI_CLASS_OF(S.Id)))
-      W.Sources.push_back({S.Id, PassAll});
+      W.Sources.push_back({S.Id, PassAll, Breach::Address, Out.Here});
   }
   if (!Pointer.At && Pointer.Type && Pointer.Type->Is == CType::WordPointer) {
     const CType *Target = CTypes.pointee(Pointer.Type);
@@ -473,6 +531,8 @@ void Memory::store(const Word &Pointer, uint64_t Size, const Word &W) {
     return;
   bool IsCode = W.Type && W.Type->Is == CType::Code;
   if (Pointer.At) {
+    SaveAndRestore Through(Out.Why, Pointer.At->Anywhere ? throughPointer(Out)
+                                                         : Out.Why);
     SmallVector<Cell, 2> Found = cellsAt(*Pointer.At, Size);
     for (const Cell &C : Found) {
       if (Pointer.At->Anywhere && C.Type->Is == CType::Code && !IsCode)
@@ -500,6 +560,7 @@ void Memory::store(const Word &Pointer, uint64_t Size, const Word &W) {
         S.Pass = (S.Pass & ~PassSlot) | PassCode;
   if (IsCode && !codeAt(Pointer.Type))
     Address = retype(std::move(Address));
+  SaveAndRestore Through(Out.Why, throughPointer(Out));
   for (const Word::Source &To : Address.Sources) {
     if (To.Pass & (PassCell | PassSlot))
       storePart(addresses(To), Pointee, Stored);
@@ -538,10 +599,8 @@ void Memory::copy(const Word &To, const Word &From, uint64_t Size) {
     Layout.overlay(*Typed.At, Record);
     view(Other, Record);
   } else {
-    bool ToCode = To.At && !To.At->Anywhere &&
-                  any_of(cellsAt(*To.At, WordSize), [](const Cell &C) {
-                    return C.Type->Is == CType::Code;
-                  });
+    bool ToCode =
+        To.At && !To.At->Anywhere && any_of(cellsAt(*To.At, WordSize), isCode);
     Word Moved = loadPointer(From, ToCode ? Retyped : Bare);
     if (!To.At && !Moved.IfCode.empty()) {
       // With no type on either side, function pointers go only to their like.

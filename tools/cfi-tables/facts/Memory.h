@@ -19,6 +19,9 @@ struct Word {
   struct Source {
     Node Id;
     uint16_t Pass; ///< 0: the token Id itself, not what the node holds.
+    /// The first breach since the word left the node, for the fact to record.
+    Breach Why = Breach::None;
+    Location Where = {};
   };
 
   using SourceList = llvm::SmallVector<Source, 2>;
@@ -32,6 +35,7 @@ struct Word {
   bool Returned = false; ///< A call's result, which an allocator may have made.
   /// A parameter or a result that has not been through memory.
   bool Direct = false;
+  bool Data = false; ///< A result that is declared, and not as a function.
 
   static Word of(Node Id) {
     Word W{nullptr, {}, {{Id, PassAll}}};
@@ -51,6 +55,10 @@ public:
 
   /// The word as a value of type \p To. Without one, as tokens alone.
   Word convert(Word W, const CType *To = nullptr);
+  /// The word, having gone through a breach at the current line.
+  Word marked(Word W, Breach Why);
+  /// The same, if to use the word as a \p To is to cast a function pointer.
+  Word markCast(Word W, const CType *To);
   /// Either of two words.
   Word merge(Word A, Word B);
   /// The node \p Dst may hold the word.

@@ -159,6 +159,8 @@ Word Unit::address(Word W, const GEPOperator &GEP) {
   else if (Source->Is == CType::WordPointer) // A field of a va_list.
     return W;
 
+  if (!GEP.hasAllZeroIndices())
+    W = Mem.marked(std::move(W), Breach::Arithmetic);
   bool First = true;
   for (auto It = gep_type_begin(GEP), End = gep_type_end(GEP); It != End;
        ++It, First = false) {

@@ -175,6 +175,7 @@ std::string chooseByExpansion(unsigned Spelling, ArrayRef<std::string> Texts) {
 }
 
 std::string Rewriter::run() {
+  F.Why = Breach::Assembly;
   addAssemblyFlows(Listing, Symbols, F, R.TypedWords,
                    [&](const AsmStatement &S, Node N) { guard(S, N); });
   std::string Appendix = targetSymbols();
