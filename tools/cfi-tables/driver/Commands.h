@@ -18,6 +18,7 @@ int ccCommand(Arguments Args);
 int ldCommand(Arguments Args);
 int factsCommand(Arguments Args);
 int explainCommand(Arguments Args);
+int assumptionsCommand(Arguments Args);
 int reportCommand(Arguments Args);
 int verifyCommand(Arguments Args);
 

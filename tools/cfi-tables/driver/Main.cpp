@@ -19,8 +19,9 @@ static constexpr struct {
 } Commands[] = {
     {"cc", "CLANG-ARGUMENTS...", ccCommand},
     {"ld", "LLD-ARGUMENTS...", ldCommand},
-    {"report", "[--json | --html FILE] BINARY", reportCommand},
-    {"explain", "BINARY SITE [TARGET]", explainCommand},
+    {"report", "[--json | --html FILE] BINARY [MODULE...]", reportCommand},
+    {"explain", "BINARY SITE [TARGET] [--with MODULE...]", explainCommand},
+    {"assumptions", "BINARY [MODULE...]", assumptionsCommand},
     {"verify", "BINARY", verifyCommand},
     {"facts", "FILE...", factsCommand},
 };

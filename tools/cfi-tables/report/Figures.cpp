@@ -49,51 +49,70 @@ double Distribution::shareAtMost(uint64_t Limit) const {
   return ratio(Within, Sites);
 }
 
-void Comparison::add(const TargetSet &Set) {
+void Comparison::add(const SetUse &Set) {
   ++Sites;
-  if (Set.Members.empty())
+  if (Set.Targets.empty())
     return;
-  Policy.add(Set.Members.size());
+  Policy.add(Set.Targets.size());
   Signatures.add(Set.SignatureTargets);
 }
 
-Figures::Figures(Audit &A) : A(A) {
+std::vector<SetUse> setsOf(Audit &A) {
+  std::vector<SetUse> Sets;
   for (const TargetSet &Set : A.Policy.Sets) {
     if (!Set.Table.Size)
       A.B.refuse("damaged policy: set " + Set.Name + " has no table");
-    SetUse &Use = Sets.emplace_back();
-    Use.Set = &Set;
+    cfi_set Raw = A.B.read<cfi_set>(Set.Address).value_or(cfi_set{});
+    SetUse Use{Set.Name,    Raw.cs_node,          Raw.cs_type,
+               Set.Foreign, Set.SignatureTargets, {},
+               {}};
     for (uint64_t Member : Set.Members)
       Use.Targets.push_back(A.B.place(Member));
     sort(Use.Targets);
-    ForeignSets += Set.Foreign;
+    Sets.push_back(std::move(Use));
   }
-
-  uint64_t Total = 0;
-  Comparison Distinct;
-  std::set<std::tuple<size_t, unsigned, unsigned, std::string>> Seen;
   for (const CallSite &Call : A.Sites) {
-    SetUse &Use = Sets[Call.Set];
     std::optional<SourceLine> At = A.sources().lookUp(Call.Address);
     if (At && !At->Line)
       At.reset();
+    Sets[Call.Set].Sites.push_back({A.B.place(Call.Address), At, ""});
+  }
+  return Sets;
+}
+
+Tally::Tally(std::vector<SetUse> Uses) : Sets(std::move(Uses)) {
+  uint64_t Total = 0;
+  Comparison Distinct;
+  bool HasLines = false;
+  for (const SetUse &Use : Sets) {
     // A macro puts several calls in one place, so the set tells them apart. A
     // site without a line counts by itself.
-    if (!At || Seen.insert({Call.Set, At->Line, At->Column, At->File}).second)
-      Distinct.add(*Use.Set);
-    Calls.add(*Use.Set);
-    Total += Use.Targets.size();
-    Use.Sites.push_back({Call.Address, std::move(At)});
+    std::set<std::tuple<unsigned, unsigned, StringRef>> Seen;
+    for (const Site &S : Use.Sites) {
+      const std::optional<SourceLine> &At = S.Source;
+      if (!At || Seen.insert({At->Line, At->Column, At->File}).second)
+        Distinct.add(Use);
+      Calls.add(Use);
+      Total += Use.Targets.size();
+    }
+    HasLines |= !Seen.empty();
   }
-  if (!Seen.empty())
+  if (HasLines)
     SourceCalls = std::move(Distinct);
 
   for (SetUse &Use : Sets)
     Use.Share = ratio(Use.Sites.size() * Use.Targets.size(), Total);
-  sort(Sets, [](const SetUse &X, const SetUse &Y) {
-    return std::tuple(Y.Share, Y.Sites.size(), StringRef(X.Set->Name), X.Set) <
-           std::tuple(X.Share, X.Sites.size(), StringRef(Y.Set->Name), Y.Set);
+  stable_sort(Sets, [](const SetUse &X, const SetUse &Y) {
+    return std::tuple(Y.Share, Y.Sites.size(), StringRef(X.Name)) <
+           std::tuple(X.Share, X.Sites.size(), StringRef(Y.Name));
   });
+}
+
+Figures::Figures(Audit &A, ArrayRef<std::string> Modules)
+    : Tally(setsOf(A)), A(A),
+      ForeignSets(count_if(Sets, [](const SetUse &S) { return S.Foreign; })) {
+  if (!Modules.empty())
+    Loaded = addModules(A, Modules);
 }
 
 StringRef reasonFor(const Unguarded &Transfer) {

@@ -27,23 +27,20 @@ private:
   uint64_t Total = 0;
 };
 
-/// What the policy allows beside what matching by C type would, at the same
-/// sites.
-struct Comparison {
-  void add(const verify::TargetSet &Set);
-
-  /// Unlike the distributions, includes the sites that have no target.
-  uint64_t Sites = 0;
-  Distribution Policy, Signatures;
-};
-
 struct Site {
-  uint64_t Address;
+  std::string Place;
   std::optional<verify::SourceLine> Source;
+  /// Empty in the binary that the report is about.
+  std::string Module;
 };
 
 struct SetUse {
-  const verify::TargetSet *Set;
+  std::string Name;
+  /// These two identify a set in every binary.
+  uint64_t Node;
+  uint32_t Type;
+  bool Foreign;
+  uint32_t SignatureTargets;
   std::vector<Site> Sites;
   /// The members' names, sorted.
   std::vector<std::string> Targets;
@@ -51,16 +48,48 @@ struct SetUse {
   double Share = 0;
 };
 
-struct Figures {
-  explicit Figures(verify::Audit &A);
+/// A binary's sets, with the members that its tables hold.
+std::vector<SetUse> setsOf(verify::Audit &A);
 
-  const verify::Audit &A;
+/// What the policy allows beside what matching by C type would, at the same
+/// sites.
+struct Comparison {
+  void add(const SetUse &Set);
+
+  /// Unlike the distributions, includes the sites that have no target.
+  uint64_t Sites = 0;
+  Distribution Policy, Signatures;
+};
+
+/// The figures for the sites of some sets.
+struct Tally {
+  explicit Tally(std::vector<SetUse> Uses);
+
+  /// By falling share.
+  std::vector<SetUse> Sets;
   Comparison Calls;
   /// With the copies of an inlined call taken once. Absent without line tables.
   std::optional<Comparison> SourceCalls;
-  /// By falling share.
-  std::vector<SetUse> Sets;
-  uint64_t ForeignSets = 0;
+};
+
+/// A kernel with some modules loaded, all at once.
+struct WithModules {
+  size_t Modules;
+  Tally KernelSites, AllSites;
+  /// The binaries that fail verify, and those whose targets' types are unknown.
+  std::vector<std::string> Unverified, Untyped;
+};
+
+/// Fails, with its name, on a module that the kernel would refuse.
+WithModules addModules(verify::Audit &Kernel,
+                       llvm::ArrayRef<std::string> Paths);
+
+struct Figures : Tally {
+  Figures(verify::Audit &A, llvm::ArrayRef<std::string> Modules);
+
+  const verify::Audit &A;
+  uint64_t ForeignSets;
+  std::optional<WithModules> Loaded;
 };
 
 void printText(const Figures &F, llvm::raw_ostream &OS);

@@ -32,22 +32,50 @@ static void print(json::OStream &J, const Comparison &C) {
   print(J, "signature_", C.Signatures);
 }
 
-static void print(json::OStream &J, const Binary &B, const SetUse &Use) {
-  J.attribute("name", Use.Set->Name);
+static void print(json::OStream &J, const SetUse &Use) {
+  J.attribute("name", Use.Name);
   J.attribute("sites", Use.Sites.size());
   J.attribute("targets", Use.Targets.size());
-  J.attribute("signature_targets", Use.Set->SignatureTargets);
+  J.attribute("signature_targets", Use.SignatureTargets);
   fraction(J, "share", Use.Share);
-  J.attribute("foreign", Use.Set->Foreign);
+  J.attribute("foreign", Use.Foreign);
   J.attribute("target_names", Use.Targets);
   J.attributeArray("callers", [&] {
     for (const Site &S : Use.Sites)
       J.object([&] {
-        J.attribute("place", B.place(S.Address));
+        J.attribute("place", S.Place);
+        if (!S.Module.empty())
+          J.attribute("module", S.Module);
         if (S.Source)
           J.attribute("source",
                       S.Source->File + ":" + std::to_string(S.Source->Line));
       });
+  });
+}
+
+static void printCalls(json::OStream &J, const Tally &T) {
+  J.attributeObject("calls", [&] { print(J, T.Calls); });
+  if (T.SourceCalls)
+    J.attributeObject("source_calls", [&] { print(J, *T.SourceCalls); });
+  else
+    J.attribute("source_calls", nullptr);
+}
+
+static void printSets(json::OStream &J, const Tally &T) {
+  J.attributeArray("sets", [&] {
+    for (const SetUse &Use : T.Sets)
+      J.object([&] { print(J, Use); });
+  });
+}
+
+static void print(json::OStream &J, const WithModules &M) {
+  J.attribute("modules", M.Modules);
+  J.attribute("unverified", M.Unverified);
+  J.attribute("untyped", M.Untyped);
+  J.attributeObject("kernel_sites", [&] { printCalls(J, M.KernelSites); });
+  J.attributeObject("all_sites", [&] {
+    printCalls(J, M.AllSites);
+    printSets(J, M.AllSites);
   });
 }
 
@@ -59,11 +87,7 @@ void printJSON(const Figures &F, raw_ostream &OS, unsigned Indent) {
     J.attribute("kind", A.Policy.kindName());
     J.attribute("verified", A.Problems.empty());
     J.attribute("tables_filled_at_load", A.Policy.Kind == CFI_IMAGE_MODULE);
-    J.attributeObject("calls", [&] { print(J, F.Calls); });
-    if (F.SourceCalls)
-      J.attributeObject("source_calls", [&] { print(J, *F.SourceCalls); });
-    else
-      J.attribute("source_calls", nullptr);
+    printCalls(J, F);
     J.attributeObject("returns", [&] {
       J.attribute("enforced", false);
       J.attribute("sites", A.Code.Returns);
@@ -85,10 +109,9 @@ void printJSON(const Figures &F, raw_ostream &OS, unsigned Indent) {
           J.attribute("place", Place);
         });
     });
-    J.attributeArray("sets", [&] {
-      for (const SetUse &Use : F.Sets)
-        J.object([&] { print(J, A.B, Use); });
-    });
+    printSets(J, F);
+    if (F.Loaded)
+      J.attributeObject("with_modules", [&] { print(J, *F.Loaded); });
   });
   OS << "\n";
 }

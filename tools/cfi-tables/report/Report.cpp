@@ -7,6 +7,8 @@
 #include "support/Host.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/BinaryFormat/Magic.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 using namespace llvm;
@@ -35,14 +37,23 @@ static void writePage(const Figures &F, StringRef Path) {
 } // namespace cfi::report
 
 int cfi::reportCommand(Arguments Args) {
-  bool AsJSON = Args.size() == 2 && Args[0] == "--json";
-  bool AsPage = Args.size() == 3 && Args[0] == "--html";
-  if ((Args.size() != 1 && !AsJSON && !AsPage) ||
-      StringRef(Args.back()).starts_with("-"))
-    fatal("usage: cfi-tables report [--json | --html FILE] BINARY");
+  bool AsJSON = Args.size() > 1 && Args[0] == "--json";
+  bool AsPage = Args.size() > 2 && Args[0] == "--html";
+  Arguments Files = Args.drop_front(AsPage ? 2 : AsJSON);
+  if (Files.empty() ||
+      any_of(Files, [](StringRef File) { return File.starts_with("-"); }))
+    fatal("usage: cfi-tables report [--json | --html FILE] BINARY [MODULE...]");
+  // With the page's name forgotten, the kernel would take its place.
+  if (file_magic Magic;
+      AsPage && sys::fs::is_regular_file(Args[1]) &&
+      !identify_magic(Args[1], Magic) &&
+      is_contained({file_magic::elf_executable, file_magic::elf_shared_object,
+                    file_magic::elf_relocatable},
+                   Magic))
+    fatal(Args[1] + ": is a binary; name the page to write after --html");
 
-  verify::Audit A(Args.back());
-  report::Figures F(A);
+  verify::Audit A(Files[0]);
+  report::Figures F(A, Files.drop_front());
   if (AsPage)
     report::writePage(F, Args[1]);
   else if (AsJSON)

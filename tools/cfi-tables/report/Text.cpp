@@ -19,13 +19,15 @@ static std::string counted(uint64_t Count, StringRef Noun) {
   return formatv("{0:N} {1}{2}", Count, Noun, Count == 1 ? "" : "s");
 }
 
-static void printTargets(const Figures &F, raw_ostream &OS) {
+static void printTargets(const Tally &F, StringRef Title, raw_ostream &OS) {
+  if (!F.Calls.Policy.sites())
+    return;
   auto Row = [&](StringRef Name, const Distribution &D) {
     OS << formatv("  {0,-28}{1,9:F2}{2,9:N}{3,9:N}{4,13:P1}\n", Name, D.mean(),
                   D.median(), D.max(), D.shareAtMost(10));
   };
-  OS << formatv("\n{0,-30}{1,9}{2,9}{3,9}{4,13}\n", "Targets per call site",
-                "mean", "median", "largest", "10 or fewer");
+  OS << formatv("\n{0,-30}{1,9}{2,9}{3,9}{4,13}\n", Title, "mean", "median",
+                "largest", "10 or fewer");
   Row("this policy", F.Calls.Policy);
   Row("matching by C type", F.Calls.Signatures);
   if (F.SourceCalls && F.SourceCalls->Sites != F.Calls.Sites) {
@@ -48,7 +50,9 @@ static void printMembers(ArrayRef<std::string> Names, raw_ostream &OS) {
     OS << Line << "\n";
 }
 
-static void printSets(const Figures &F, raw_ostream &OS) {
+static void printSets(const Tally &F, raw_ostream &OS) {
+  if (F.Sets.empty())
+    return;
   bool HasTargets = F.Calls.Policy.sites();
   if (HasTargets)
     OS << "\nSets, by their share of all targets allowed\n"
@@ -58,19 +62,39 @@ static void printSets(const Figures &F, raw_ostream &OS) {
     OS << formatv("\n{0,9}  {1}\n", "sites", "set");
   for (const SetUse &Use : ArrayRef(F.Sets).take_front(SetsShown)) {
     if (!HasTargets) {
-      OS << formatv("{0,9:N}  {1}\n", Use.Sites.size(), Use.Set->Name);
+      OS << formatv("{0,9:N}  {1}\n", Use.Sites.size(), Use.Name);
       continue;
     }
     OS << formatv("{0,7:P1}{1,7:N}{2,9:N}{3,9:N}  {4}{5}\n", Use.Share,
-                  Use.Sites.size(), Use.Targets.size(),
-                  Use.Set->SignatureTargets, Use.Set->Name,
-                  Use.Set->Foreign ? " (and other shared objects)" : "");
+                  Use.Sites.size(), Use.Targets.size(), Use.SignatureTargets,
+                  Use.Name, Use.Foreign ? " (and other shared objects)" : "");
     if (Use.Targets.size() <= MembersShown)
       printMembers(Use.Targets, OS);
   }
   if (F.Sets.size() > SetsShown)
     OS << "  and " << counted(F.Sets.size() - SetsShown, "more set")
        << "; --json and --html list them all\n";
+}
+
+static void printLoaded(const WithModules &M, raw_ostream &OS) {
+  const Comparison &Calls = M.AllSites.Calls;
+  OS << "\nWith " << counted(M.Modules, "module")
+     << " loaded: " << counted(Calls.Sites, "site") << " in "
+     << counted(M.AllSites.Sets.size(), "set")
+     << formatv(", {0:N} with no target\n", Calls.Sites - Calls.Policy.sites());
+  auto Note = [&](ArrayRef<std::string> Paths, StringRef What) {
+    if (Paths.empty())
+      return;
+    OS << "  " << What << ": " << Paths[0];
+    if (Paths.size() > 1)
+      OS << formatv(" and {0:N} more", Paths.size() - 1);
+    OS << "\n";
+  };
+  Note(M.Untyped, "counts by C type are too low, for want of a debug file");
+  Note(M.Unverified, "fails 'cfi-tables verify'");
+  printTargets(M.KernelSites, "At the kernel's sites", OS);
+  printTargets(M.AllSites, "At all sites", OS);
+  printSets(M.AllSites, OS);
 }
 
 void printText(const Figures &F, raw_ostream &OS) {
@@ -92,9 +116,10 @@ void printText(const Figures &F, raw_ostream &OS) {
   Row(A.SwitchJumps, "bounded switch jumps");
   Row(A.Code.Returns, "returns, not enforced");
 
-  if (F.Calls.Policy.sites())
-    printTargets(F, OS);
-  if (!F.Sets.empty())
+  printTargets(F, "Targets per call site", OS);
+  if (F.Loaded)
+    printLoaded(*F.Loaded, OS);
+  else
     printSets(F, OS);
   if (!A.UnguardedTransfers.empty())
     OS << "\nUnguarded\n";

@@ -5,13 +5,11 @@
 // an explanation is the shortest path from a function to a site.
 
 #include "driver/Commands.h"
-#include "link/Linked.h"
 #include "solve/Solution.h"
+#include "solve/Trace.h"
 #include "support/Diagnostics.h"
 
 #include "llvm/ADT/MapVector.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 #include <set>
 
@@ -38,27 +36,6 @@ private:
 constexpr size_t EndsShown = 10;
 
 } // namespace
-
-/// Reads the facts in an object, a binary, or the binary's debug file.
-static void readFacts(Facts &All, StringRef Path) {
-  Linked File(Path, Path);
-  for (StringRef Name : {TraceSection, FactsSection})
-    if (StringRef Section = File.section(Name); !Section.empty())
-      return All.merge(Section, Path);
-
-  StringRef Link = File.section(".gnu_debuglink").split('\0').first;
-  SmallString<128> Beside(Path);
-  check(errorCodeToError(sys::fs::make_absolute(Beside)), Path);
-  sys::path::remove_filename(Beside);
-  sys::path::append(Beside, Link);
-  if (!Link.empty() && Link != sys::path::filename(Path))
-    for (const std::string &Debug :
-         {Beside.str().str(), ("/usr/lib/debug" + Beside).str()})
-      if (sys::fs::is_regular_file(Debug))
-        return All.merge(Linked(Debug, Debug).section(TraceSection), Debug);
-  fatal(Path + ": has no flow facts; give an unstripped file that cfi-tables "
-               "built, or its debug file");
-}
 
 static bool isTarget(const Function &F) {
   return F.Flags & (Function::Taken | Function::Tentative);
@@ -122,10 +99,15 @@ bool Explainer::trace(const Site &S, const Function &Target) const {
 }
 
 int explainCommand(Arguments Args) {
-  if (Args.size() != 2 && Args.size() != 3)
-    fatal("usage: cfi-tables explain BINARY SITE [TARGET]");
-  Facts All;
-  readFacts(All, Args[0]);
+  const std::string *With = find(Args, "--with");
+  Arguments Modules(With, Args.end());
+  Args = Args.take_front(With - Args.begin());
+  if ((Args.size() != 2 && Args.size() != 3) || Modules.size() == 1)
+    fatal("usage: cfi-tables explain BINARY SITE [TARGET] [--with MODULE...]");
+  std::vector<std::string> Files{Args[0]};
+  if (!Modules.empty())
+    append_range(Files, Modules.drop_front());
+  Facts All = readFacts(Files);
 
   // A report says function+offset; an inlined site is known by its own name.
   StringRef Wanted = StringRef(Args[1]).split("+0x").first;
@@ -165,10 +147,7 @@ int explainCommand(Arguments Args) {
 int factsCommand(Arguments Args) {
   if (Args.empty())
     fatal("usage: cfi-tables facts FILE...");
-  Facts All;
-  for (const std::string &Path : Args)
-    readFacts(All, Path);
-  All.print(outs());
+  readFacts(Args).print(outs());
   return 0;
 }
 

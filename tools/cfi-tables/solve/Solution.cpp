@@ -11,9 +11,9 @@ void cfi_flow_free(void *Memory) { std::free(Memory); }
 
 namespace cfi {
 
-Solution::Solution(const Facts &All)
-    : All(All), Flow(cfi_flow_create(nullptr)) {
-  for (const Fact &F : All.Flows)
+Solution::Solution(llvm::ArrayRef<Fact> Flows, const cfi_graph &Base)
+    : Flows(Flows), Flow(cfi_flow_create(&Base)) {
+  for (const Fact &F : Flows)
     cfi_flow_add(Flow, &F.Flow, 1);
   cfi_flow_solve(Flow);
 }
@@ -32,14 +32,14 @@ std::vector<Node> Solution::tokens(Node Id) const {
 
 std::vector<Fact> Solution::edges() const {
   struct Collector {
-    const Facts &All;
+    llvm::ArrayRef<Fact> Flows;
     std::vector<Fact> Found;
-  } C{All, {}};
+  } C{Flows, {}};
   cfi_flow_edges(
       Flow,
       [](void *To, const cfi_fact *Edge, uint32_t Origin) {
         auto &C = *static_cast<Collector *>(To);
-        C.Found.emplace_back(C.All.Flows[Origin]).Flow = *Edge;
+        C.Found.emplace_back(C.Flows[Origin]).Flow = *Edge;
       },
       &C);
   return std::move(C.Found);

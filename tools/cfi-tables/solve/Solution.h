@@ -6,12 +6,17 @@
 
 #include "facts/Facts.h"
 
+#include "llvm/ADT/ArrayRef.h"
+
 namespace cfi {
 
 /// Runs the solver that the kernel also uses.
 class Solution {
 public:
-  explicit Solution(const Facts &All);
+  explicit Solution(const Facts &All) : Solution(All.Flows, {}) {}
+  /// On top of a solved graph, whose arrays must outlive this, as must \p
+  /// Flows.
+  Solution(llvm::ArrayRef<Fact> Flows, const cfi_graph &Base);
   Solution(const Solution &) = delete;
   Solution &operator=(const Solution &) = delete;
   ~Solution() { cfi_flow_destroy(Flow); }
@@ -22,7 +27,7 @@ public:
   std::vector<Fact> edges() const;
 
 private:
-  const Facts &All;
+  llvm::ArrayRef<Fact> Flows;
   cfi_flow *Flow;
 };
 

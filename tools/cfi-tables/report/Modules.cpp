@@ -1,0 +1,233 @@
+//===- Modules.cpp - A kernel's sets once its modules are loaded ----------===//
+// SPDX-License-Identifier: BSD-2-Clause
+//
+// Does what cfi_policy.c does at a load: solves the facts that the modules
+// carry on top of the kernel's graph, and gives each set the targets that its
+// tokens name. Only the targets' C types, which no loader needs, come from the
+// debug files.
+
+#include "report/Figures.h"
+#include "solve/Solution.h"
+#include "solve/Trace.h"
+#include "support/Diagnostics.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Parallel.h"
+#include "llvm/Support/Path.h"
+
+using namespace llvm;
+using namespace cfi::verify;
+
+namespace cfi::report {
+namespace {
+
+struct Target {
+  Node Id;
+  uint64_t Address;
+  std::string Name;
+  /// Defined in another binary.
+  bool Imported;
+  uint32_t Type;
+};
+
+/// What is kept of each binary, since all their audits would fill gigabytes.
+struct Summary {
+  std::vector<SetUse> Sets;
+  std::vector<Target> Targets;
+  std::vector<Fact> Flows;
+  bool Verified = false, Typed = false;
+};
+
+/// A copy of the kernel's graph, in which the solver cannot go out of bounds.
+struct Graph {
+  Graph(const Binary &B, const cfi_graph &Raw);
+  cfi_graph view() const {
+    return {Ids.data(),       TokenStart.data(), Tokens.data(),
+            EdgeStart.data(), Edges.data(),      Ids.size()};
+  }
+
+  std::vector<uint64_t> Ids;
+  std::vector<uint32_t> TokenStart, Tokens, EdgeStart;
+  std::vector<cfi_edge> Edges;
+};
+
+/// Every binary's targets, with one entry for each address that they will have.
+class Functions {
+public:
+  explicit Functions(ArrayRef<Summary> Binaries);
+  /// Sorted.
+  std::vector<std::string> named(ArrayRef<Node> Tokens) const;
+  uint32_t ofType(uint32_t Type) const { return OfType.lookup(Type); }
+
+private:
+  DenseMap<Node, SmallVector<const Target *, 1>> ById;
+  DenseMap<uint64_t, uint32_t> OfType;
+};
+
+} // namespace
+
+template <typename T>
+static std::vector<T> readArray(const Binary &B, const T *At, uint64_t Count) {
+  ArrayRef<uint8_t> Bytes =
+      B.bytes(reinterpret_cast<uintptr_t>(At), Count * sizeof(T));
+  if (Bytes.size() / sizeof(T) != Count)
+    B.refuse("damaged policy: an array is outside the file");
+  std::vector<T> Array(Count);
+  llvm::copy(Bytes, reinterpret_cast<uint8_t *>(Array.data()));
+  return Array;
+}
+
+/// Image has seen to it that there is one.
+static cfi_image headerOf(const Binary &B) {
+  uint64_t Pointer = B.sectionNamed(CFI_IMAGE_SECTION)->Start;
+  return B.read<cfi_image>(B.read<uint64_t>(Pointer).value_or(0))
+      .value_or(cfi_image{});
+}
+
+Graph::Graph(const Binary &B, const cfi_graph &Raw)
+    : Ids(readArray(B, Raw.cg_ids, Raw.cg_nodes)) {
+  if (Ids.empty())
+    return;
+  TokenStart = readArray(B, Raw.cg_token_start, Ids.size() + 1);
+  Tokens = readArray(B, Raw.cg_tokens, TokenStart.back());
+  EdgeStart = readArray(B, Raw.cg_edge_start, Ids.size() + 1);
+  Edges = readArray(B, Raw.cg_edges, EdgeStart.back());
+  if (!is_sorted(Ids) || !is_sorted(TokenStart) || !is_sorted(EdgeStart) ||
+      any_of(Tokens, [&](uint32_t N) { return N >= Ids.size(); }) ||
+      any_of(Edges, [&](cfi_edge E) { return E.ce_other >= Ids.size(); }))
+    B.refuse("damaged policy: its flow graph is inconsistent");
+}
+
+static Summary summarize(Audit &A) {
+  const Binary &B = A.B;
+  cfi_image Header = headerOf(B);
+  Summary S;
+  S.Sets = setsOf(A);
+  S.Verified = A.Problems.empty();
+  for (const cfi_fact &F : readArray(B, Header.ci_facts, Header.ci_nfacts))
+    S.Flows.push_back({F, {}});
+
+  Facts Trace;
+  S.Typed = findFacts(Trace, B.path());
+  DenseMap<Node, uint32_t> Types;
+  for (const Function &F : Trace.Functions)
+    Types[F.Id] = F.Type;
+  for (auto [Id, Address] : readArray(B, Header.ci_targets, Header.ci_ntargets))
+    if (Address && CFI_CLASS_OF(Id) == CFI_CLASS_CODE)
+      S.Targets.push_back({Id, Address, B.place(Address),
+                           B.importAt(Address) != nullptr, Types.lookup(Id)});
+  return S;
+}
+
+Functions::Functions(ArrayRef<Summary> Binaries) {
+  for (const Summary &S : Binaries) {
+    std::map<uint64_t, const Target *> ByAddress;
+    for (const Target &T : S.Targets) {
+      if (T.Imported)
+        continue;
+      auto [It, New] = ByAddress.try_emplace(T.Address, &T);
+      ById[T.Id].push_back(It->second);
+      OfType[T.Type] += New;
+    }
+  }
+  for (const Summary &S : Binaries)
+    for (const Target &T : S.Targets)
+      if (auto &Known = ById[T.Id]; Known.empty()) {
+        Known.push_back(&T);
+        ++OfType[T.Type];
+      }
+}
+
+std::vector<std::string> Functions::named(ArrayRef<Node> Tokens) const {
+  DenseSet<const Target *> Seen;
+  std::vector<std::string> Names;
+  for (Node Token : Tokens)
+    if (CFI_CLASS_OF(Token) == CFI_CLASS_CODE)
+      for (const Target *T : ById.lookup(Token))
+        if (Seen.insert(T).second)
+          Names.push_back(T->Name);
+  sort(Names);
+  return Names;
+}
+
+/// One set for each node and type, with the sites of all the binaries.
+static Tally tally(ArrayRef<Summary> Binaries, const Solution &Solved,
+                   const Functions &All) {
+  std::map<std::pair<Node, uint32_t>, size_t> Positions;
+  std::vector<SetUse> Sets;
+  for (const Summary &S : Binaries)
+    for (const SetUse &Use : S.Sets) {
+      auto [It, New] = Positions.try_emplace({Use.Node, Use.Type}, Sets.size());
+      if (New)
+        Sets.emplace_back(Use).Targets = All.named(Solved.tokens(Use.Node));
+      else
+        append_range(Sets[It->second].Sites, Use.Sites);
+      // A binary's own count stands in for the types that no debug file gave.
+      SetUse &Set = Sets[It->second];
+      Set.SignatureTargets =
+          Use.Type ? std::max({Set.SignatureTargets, Use.SignatureTargets,
+                               All.ofType(Use.Type)})
+                   : Set.Targets.size();
+    }
+  return Tally(std::move(Sets));
+}
+
+/// Refuses what the kernel would. Returns the distinct files.
+static std::vector<StringRef> admit(const Audit &Kernel,
+                                    ArrayRef<std::string> Paths) {
+  if (Kernel.Policy.Kind != CFI_IMAGE_KERNEL)
+    Kernel.B.refuse("is a " + Kernel.Policy.kindName() +
+                    ", and only a kernel takes modules; name the kernel first");
+  std::vector<StringRef> Distinct;
+  DenseSet<sys::fs::UniqueID> Seen;
+  for (const std::string &Path : Paths) {
+    Binary B(Path);
+    if (Image Policy(B); Policy.Kind != CFI_IMAGE_MODULE)
+      B.refuse("is a " + Policy.kindName() + ", not a module");
+    if (headerOf(B).ci_kernel != headerOf(Kernel.B).ci_kernel)
+      B.refuse("was built for another kernel than " + Kernel.B.path() +
+               "; rebuild it, or leave it out");
+    // FreeBSD installs some modules under two names.
+    sys::fs::UniqueID File;
+    check(errorCodeToError(sys::fs::getUniqueID(Path, File)), Path);
+    if (Seen.insert(File).second)
+      Distinct.push_back(Path);
+  }
+  return Distinct;
+}
+
+WithModules addModules(Audit &Kernel, ArrayRef<std::string> Paths) {
+  std::vector<StringRef> Files = admit(Kernel, Paths);
+  Files.insert(Files.begin(), Kernel.B.path());
+  Graph Base(Kernel.B, headerOf(Kernel.B).ci_graph);
+
+  std::vector<Summary> Binaries(Files.size());
+  parallelFor(0, Files.size(), [&](size_t N) {
+    if (N == 0) {
+      Binaries[N] = summarize(Kernel);
+      return;
+    }
+    Audit Module(Files[N]);
+    Binaries[N] = summarize(Module);
+    std::string Name = printable(sys::path::filename(Files[N]));
+    for (SetUse &Use : Binaries[N].Sets)
+      for (Site &S : Use.Sites)
+        S.Module = Name;
+  });
+
+  std::vector<Fact> Flows;
+  std::vector<std::string> Unverified, Untyped;
+  for (auto [S, Path] : zip(Binaries, Files)) {
+    append_range(Flows, std::exchange(S.Flows, {}));
+    if (!S.Verified)
+      Unverified.push_back(printable(Path));
+    if (!S.Typed)
+      Untyped.push_back(printable(Path));
+  }
+  Solution Solved(Flows, Base.view());
+  Functions All(Binaries);
+  return {Files.size() - 1, tally(Binaries.front(), Solved, All),
+          tally(Binaries, Solved, All), Unverified, Untyped};
+}
+
+} // namespace cfi::report
