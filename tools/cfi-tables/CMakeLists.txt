@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 project(cfi-tables C CXX ASM)
 
 find_package(LLVM 19.1 REQUIRED CONFIG)
@@ -32,6 +32,11 @@ target_link_libraries(cfi-plugin LLVM)
 add_executable(cfi-tables ${COMMAND} $<TARGET_OBJECTS:shared>
   ${TOP}/sys/security/cfi/cfi_flow.c ${TOP}/sys/security/cfi/cfi_table.c)
 target_link_libraries(cfi-tables LLVM)
+
+# The benchmark of the link is the command with another main.
+add_executable(cfi-scale ${TOP}/bench/scale.cpp $<TARGET_OBJECTS:shared>
+  $<FILTER:$<TARGET_OBJECTS:cfi-tables>,EXCLUDE,/Main[.]cpp[.]o$>)
+target_link_libraries(cfi-scale LLVM)
 
 # Linked into every hardened hosted program.
 add_library(cfi-runtime STATIC runtime/violation.c

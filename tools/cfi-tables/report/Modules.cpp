@@ -38,19 +38,6 @@ struct Summary {
   bool Verified = false, Typed = false;
 };
 
-/// A copy of the kernel's graph, in which the solver cannot go out of bounds.
-struct Graph {
-  Graph(const Binary &B, const cfi_graph &Raw);
-  cfi_graph view() const {
-    return {Ids.data(),       TokenStart.data(), Tokens.data(),
-            EdgeStart.data(), Edges.data(),      Ids.size()};
-  }
-
-  std::vector<uint64_t> Ids;
-  std::vector<uint32_t> TokenStart, Tokens, EdgeStart;
-  std::vector<cfi_edge> Edges;
-};
-
 /// Every binary's targets, with one entry for each address that they will have.
 class Functions {
 public:
@@ -84,18 +71,24 @@ static cfi_image headerOf(const Binary &B) {
       .value_or(cfi_image{});
 }
 
-Graph::Graph(const Binary &B, const cfi_graph &Raw)
-    : Ids(readArray(B, Raw.cg_ids, Raw.cg_nodes)) {
-  if (Ids.empty())
-    return;
-  TokenStart = readArray(B, Raw.cg_token_start, Ids.size() + 1);
-  Tokens = readArray(B, Raw.cg_tokens, TokenStart.back());
-  EdgeStart = readArray(B, Raw.cg_edge_start, Ids.size() + 1);
-  Edges = readArray(B, Raw.cg_edges, EdgeStart.back());
-  if (!is_sorted(Ids) || !is_sorted(TokenStart) || !is_sorted(EdgeStart) ||
-      any_of(Tokens, [&](uint32_t N) { return N >= Ids.size(); }) ||
-      any_of(Edges, [&](cfi_edge E) { return E.ce_other >= Ids.size(); }))
+/// A copy of the kernel's graph, in which the solver cannot go out of bounds.
+static Graph readGraph(const Binary &B) {
+  cfi_graph Raw = headerOf(B).ci_graph;
+  Graph G;
+  G.Ids = readArray(B, Raw.cg_ids, Raw.cg_nodes);
+  size_t Nodes = G.Ids.size();
+  if (!Nodes)
+    return G;
+  G.TokenStart = readArray(B, Raw.cg_token_start, Nodes + 1);
+  G.Tokens = readArray(B, Raw.cg_tokens, G.TokenStart.back());
+  G.EdgeStart = readArray(B, Raw.cg_edge_start, Nodes + 1);
+  G.Edges = readArray(B, Raw.cg_edges, G.EdgeStart.back());
+  if (!is_sorted(G.Ids) || !is_sorted(G.TokenStart) ||
+      !is_sorted(G.EdgeStart) ||
+      any_of(G.Tokens, [&](uint32_t N) { return N >= Nodes; }) ||
+      any_of(G.Edges, [&](cfi_edge E) { return E.ce_other >= Nodes; }))
     B.refuse("damaged policy: its flow graph is inconsistent");
+  return G;
 }
 
 static Summary summarize(Audit &A) {
@@ -199,7 +192,7 @@ static std::vector<StringRef> admit(const Audit &Kernel,
 WithModules addModules(Audit &Kernel, ArrayRef<std::string> Paths) {
   std::vector<StringRef> Files = admit(Kernel, Paths);
   Files.insert(Files.begin(), Kernel.B.path());
-  Graph Base(Kernel.B, headerOf(Kernel.B).ci_graph);
+  Graph Base = readGraph(Kernel.B);
 
   std::vector<Summary> Binaries(Files.size());
   parallelFor(0, Files.size(), [&](size_t N) {

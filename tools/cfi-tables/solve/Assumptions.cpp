@@ -7,6 +7,7 @@
 
 #include "solve/Assumptions.h"
 #include "driver/Commands.h"
+#include "solve/Solution.h"
 #include "solve/Trace.h"
 #include "solve/Widening.h"
 #include "support/Diagnostics.h"
@@ -65,8 +66,9 @@ static void print(const Facts &All, ArrayRef<Widening> Found, Arguments Files,
   }
 }
 
-void listAssumptions(const Facts &All, StringRef Binary) {
-  std::vector<Widening> Found = findWidenings(All);
+void listAssumptions(const Facts &All, const Solution &Solved,
+                     StringRef Binary) {
+  std::vector<Widening> Found = findWidenings(All, Solved);
   std::string Text, Path = (Binary + ".assumptions").str();
   raw_string_ostream OS(Text);
   print(All, Found, Binary.str(), OS);
@@ -92,7 +94,7 @@ int assumptionsCommand(Arguments Args) {
   if (Args.empty() || StringRef(Args[0]).starts_with("-"))
     fatal("usage: cfi-tables assumptions BINARY [MODULE...]");
   Facts All = readFacts(Args);
-  print(All, findWidenings(All), Args, outs());
+  print(All, findWidenings(All, Solution(All)), Args, outs());
   return 0;
 }
 

@@ -8,8 +8,11 @@
 
 namespace cfi {
 
+class Solution;
+
 /// Writes the list to \p Binary.assumptions, and sums it up in a line.
-void listAssumptions(const Facts &All, llvm::StringRef Binary);
+void listAssumptions(const Facts &All, const Solution &Solved,
+                     llvm::StringRef Binary);
 
 } // namespace cfi
 

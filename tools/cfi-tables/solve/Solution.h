@@ -7,8 +7,21 @@
 #include "facts/Facts.h"
 
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
 
 namespace cfi {
+
+/// Owns the arrays of a struct cfi_graph.
+struct Graph {
+  cfi_graph view() const {
+    return {Ids.data(),       TokenStart.data(), Tokens.data(),
+            EdgeStart.data(), Edges.data(),      Ids.size()};
+  }
+
+  std::vector<Node> Ids;
+  std::vector<uint32_t> TokenStart, Tokens, EdgeStart;
+  std::vector<cfi_edge> Edges;
+};
 
 /// Runs the solver that the kernel also uses.
 class Solution {
@@ -25,8 +38,15 @@ public:
   std::vector<Node> tokens(Node Id) const;
   /// Every copy, load and store, derived ones too, placed where it arose.
   std::vector<Fact> edges() const;
+  /// Visits the same, each with the fact that gave rise to it.
+  void visitEdges(
+      llvm::function_ref<void(const cfi_fact &, const Fact &)> Visit) const;
+  /// What a kernel carries. Only for a solution without a base.
+  Graph graph() const;
 
 private:
+  std::vector<Node> unsortedTokens(Node Id) const;
+
   llvm::ArrayRef<Fact> Flows;
   cfi_flow *Flow;
 };

@@ -42,7 +42,7 @@ struct Vertex {
 
 class Cutter {
 public:
-  explicit Cutter(const Facts &All);
+  Cutter(const Facts &All, const Solution &Solved);
   std::vector<Widening> run();
 
 private:
@@ -50,14 +50,13 @@ private:
 
   const Facts &All;
   std::vector<const Function *> Targets;
-  std::vector<Fact> Flows;
   std::map<Node, Vertex> Nodes, Sources;
   std::deque<Edge> Edges;
 };
 
 } // namespace
 
-Cutter::Cutter(const Facts &All) : All(All) {
+Cutter::Cutter(const Facts &All, const Solution &Solved) : All(All) {
   DenseMap<Node, const Function *> Known;
   for (const Function &F : All.Functions)
     if (F.Flags & Function::Taken ||
@@ -66,21 +65,19 @@ Cutter::Cutter(const Facts &All) : All(All) {
 
   // Numbered as they appear, a unit's functions are neighbours in a set.
   DenseMap<Node, unsigned> Numbers;
+  DenseMap<Node, SmallVector<std::pair<Node, const Fact *>, 1>> Entering;
   for (const Fact &F : All.Flows)
     if (const Function *Target = Known.lookup(F.Flow.cf_src);
         Target && F.Flow.cf_kind == CFI_FACT_TOKEN) {
       if (Numbers.try_emplace(Target->Id, Targets.size()).second)
         Targets.push_back(Target);
-      Flows.push_back(F);
+      Entering[F.Flow.cf_dst].push_back({Target->Id, &F});
     }
-  Solution Solved(All);
-  for (const Fact &F : Solved.edges())
-    if (F.Flow.cf_kind == CFI_FACT_COPY && F.Flow.cf_pass & PassCode &&
-        F.Flow.cf_dst != F.Flow.cf_src)
-      Flows.push_back(F);
-  DenseMap<Node, SmallVector<const Fact *, 1>> Entering;
-  for (const Fact &F : Flows)
-    Entering[F.Flow.cf_dst].push_back(&F);
+  Solved.visitEdges([&](const cfi_fact &F, const Fact &Origin) {
+    if (F.cf_kind == CFI_FACT_COPY && F.cf_pass & PassCode &&
+        F.cf_dst != F.cf_src)
+      Entering[F.cf_dst].push_back({F.cf_src, &Origin});
+  });
 
   // Backwards from the calls, through the nodes that hold a function.
   std::vector<Node> Pending;
@@ -106,11 +103,11 @@ Cutter::Cutter(const Facts &All) : All(All) {
     Node Id = Pending.back();
     Pending.pop_back();
     Vertex &To = Nodes[Id];
-    for (const Fact *F : Entering.lookup(Id)) {
+    for (auto [Source, F] : Entering.lookup(Id)) {
       bool Token = F->Flow.cf_kind == CFI_FACT_TOKEN;
-      Vertex &From = Token ? Sources[F->Flow.cf_src] : Reach(F->Flow.cf_src);
+      Vertex &From = Token ? Sources[Source] : Reach(Source);
       if (Token)
-        From.Held.set(Numbers[F->Flow.cf_src]);
+        From.Held.set(Numbers[Source]);
       if (From.Held.empty())
         continue;
       Edge &E = Edges.emplace_back(Edge{&From, &To, F});
@@ -182,8 +179,8 @@ std::vector<Widening> Cutter::run() {
   return Found;
 }
 
-std::vector<Widening> findWidenings(const Facts &All) {
-  return Cutter(All).run();
+std::vector<Widening> findWidenings(const Facts &All, const Solution &Solved) {
+  return Cutter(All, Solved).run();
 }
 
 } // namespace cfi

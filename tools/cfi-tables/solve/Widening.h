@@ -8,6 +8,8 @@
 
 namespace cfi {
 
+class Solution;
+
 /// A source line where a function on its way to a call is not plainly assigned.
 struct Widening {
   Location At;
@@ -20,7 +22,7 @@ struct Widening {
 };
 
 /// Sorted by falling gain, then by place. \p All has one record per function.
-std::vector<Widening> findWidenings(const Facts &All);
+std::vector<Widening> findWidenings(const Facts &All, const Solution &Solved);
 
 } // namespace cfi
 
