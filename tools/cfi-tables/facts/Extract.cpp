@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
 #include "facts/Extract.h"
+#include "facts/Devices.h"
 #include "facts/Unit.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -84,6 +85,7 @@ Facts extractFacts(Module &M, const Rules &R, bool Hosted) {
     Out.token(Out.named("<resolvers>"), Resolver);
     forward(U, IFunc, Word::of(Out.part(Resolver, Result)));
   }
+  followDevices(U, M);
   return Out;
 }
 

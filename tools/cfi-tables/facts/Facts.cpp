@@ -73,11 +73,25 @@ std::string partName(uint32_t Key) {
     return "(bare)";
   case Viewer:
     return " *";
+  case Tables:
+    return "(tables)";
+  case Parent:
+    return "(parent)";
+  case Receivers:
+    return "(receivers)";
+  case Namesakes:
+    return "(namesakes)";
+  case DeviceResult:
+    return "(device)";
   case Result:
     return "()";
   case Result + 1:
     return "().second";
   default:
+    if (Key >= Method)
+      return "[method]";
+    if (Key >= DeviceArgument && Key < Alike)
+      return "(device " + utostr(Key - DeviceArgument) + ")";
     if (Key >= Alike && Key < Field)
       return "(first)";
     return Key < Field ? "(" + utostr(Key - Argument) + ")"
@@ -144,18 +158,24 @@ void Facts::add(cfi_fact_kind Kind, Node Dst, Node Src, uint32_t Key,
     Flows.push_back({{Dst, Src, Key, uint16_t(Kind), Pass}, Here, Why});
 }
 
-StringRef Facts::site(Node Callee, uint32_t Type, StringRef Function) {
+void Facts::redirect(Site &S, Node Callee) {
   // Profiles and backtraces show the readable part. It does not identify the
   // set: units may know one node by different names.
   std::string Thunk = ThunkPrefix;
   for (char C : nameOf(Callee).take_front(64))
     if (isAlnum(C) || C == '_' || C == '.')
       Thunk += C;
-  Thunk += "." + utohexstr(cfi_flow_part(Callee, Type), true);
+  Thunk += "." + utohexstr(cfi_flow_part(Callee, S.Type), true);
   // The solver knows only nodes that a fact names, so add one that does
   // nothing.
   copy(Callee, Callee, 0);
-  Sites.push_back({Callee, Type, intern(Thunk), intern(Function), Here});
+  S.Callee = Callee;
+  S.Thunk = intern(Thunk);
+}
+
+StringRef Facts::site(Node Callee, uint32_t Type, StringRef Function) {
+  Sites.push_back({0, Type, 0, intern(Function), Here});
+  redirect(Sites.back(), Callee);
   return text(Sites.back().Thunk);
 }
 

@@ -41,10 +41,17 @@ enum Key : uint32_t {
   Retyped,  ///< The address of the function pointer that starts an object.
   Bare,     ///< The same, if it is not known to be part of a struct.
   Viewer,   ///< The untyped pointers that are used as one to this struct.
-  Result,   ///< A function's result; the next key is its second register.
-  Argument = Result + 2, ///< Argument n has key Argument + n.
-  Alike = 1 << 15,       ///< Retyped, for a type whose CType::Arity is added.
-  Field = 1 << 16,       ///< The word at offset n has key Field + n.
+  Tables,   ///< This and the next three are a driver's; see Drivers.h.
+  Parent,
+  Receivers,
+  Namesakes,
+  Result, ///< A function's result; the next key is its second register.
+  Argument = Result + 2,  ///< Argument n has key Argument + n.
+  DeviceResult = 1 << 14, ///< The device in a result, or in a variable.
+  DeviceArgument,         ///< The device in argument n, if n is added.
+  Alike = 1 << 15,        ///< Retyped, for a type whose CType::Arity is added.
+  Field = 1 << 16,        ///< The word at offset n has key Field + n.
+  Method = 1U << 31, ///< A table's method, if the hash of its key is added.
 };
 
 /// Masks of token classes.
@@ -160,6 +167,8 @@ public:
   /// Records an indirect call and returns the symbol of its thunk. The caller
   /// binds arguments and result, with store() and load() on \p Callee.
   llvm::StringRef site(Node Callee, uint32_t Type, llvm::StringRef Function);
+  /// Makes a site call through another node.
+  void redirect(Site &S, Node Callee);
   /// \}
 
   String intern(llvm::StringRef Text);

@@ -4,6 +4,7 @@
 #include "facts/Rules.h"
 #include "support/Diagnostics.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Allocator.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/LineIterator.h"
@@ -55,6 +56,27 @@ static void addRule(Rules &R, ArrayRef<const char *> Words,
   } else if (Verb == "split") {
     Expect(2, "STRUCT.FIELD STRUCT.KEY");
     R.Splits.push_back({Words[1], Words[2]});
+  } else if (Verb == "devices") {
+    Expect(2, "STRUCT.TABLE STRUCT...", true);
+    R.Devices.Table = Words[1];
+    R.Devices.Structs.assign(Words.begin() + 2, Words.end());
+  } else if (Verb == "drivers") {
+    Expect(3, "STRUCT.NAME STRUCT.METHODS STRUCT.BASES");
+    std::tie(R.Devices.Name, R.Devices.Methods, R.Devices.Bases) =
+        std::tie(Words[1], Words[2], Words[3]);
+  } else if (Verb == "attachments") {
+    Expect(2, "STRUCT.BUS STRUCT.DRIVER");
+    std::tie(R.Devices.Bus, R.Devices.Driver) = std::tie(Words[1], Words[2]);
+  } else if (Verb == "topology") {
+    Expect(2, "ROLE FUNCTION...", true);
+    static constexpr StringLiteral Roles[] = {"parent",    "child", "bus",
+                                              "rearrange", "bind",  "attach"};
+    auto *Role = find(Roles, Words[1]);
+    if (Role == std::end(Roles))
+      fatal(Place + ": '" + Words[1] + "' is not one of " +
+            join(ArrayRef(Roles), ", "));
+    for (const char *Name : Words.drop_front(2))
+      R.Devices.Roles[Name] = Rules::DeviceRules::Role(Role - Roles);
   } else if (Verb == "registry") {
     Expect(4, "FUNCTION NAME CALLBACK PREFIX*SUFFIX");
     auto [Prefix, Suffix] = StringRef(Words[4]).split('*');

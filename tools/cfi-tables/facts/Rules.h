@@ -39,6 +39,25 @@ struct Rules {
   };
   std::vector<Split> Splits;
 
+  /// How devices get their drivers, whose methods are the first split field.
+  /// The strings are STRUCT.FIELD.
+  struct DeviceRules {
+    /// The structs whose pointers are followed. None turns this off.
+    std::vector<std::string> Structs;
+    std::string Table;                ///< Where a device's methods are found.
+    std::string Name, Methods, Bases; ///< Of a driver.
+    std::string Bus, Driver;          ///< Of an attachment.
+    enum class Role {
+      Parent,    ///< Returns a device's parent.
+      Child,     ///< Returns one of its children.
+      Bus,       ///< Returns the bus of a name.
+      Rearrange, ///< Changes which bus inherits from which.
+      Bind,      ///< Gives a device a driver.
+      Attach,    ///< Offers a driver to a bus.
+    };
+    llvm::StringMap<Role> Roles;
+  } Devices;
+
   /// A function that files a callback under a name. Callers of the callback
   /// read it from the field Prefix + name + Suffix.
   struct Registry {
