@@ -5,6 +5,7 @@
 // postorder meets each value before its uses.
 
 #include "facts/Extract.h"
+#include "facts/Tables.h"
 #include "facts/Unit.h"
 
 #include "llvm/ADT/PostOrderIterator.h"
@@ -445,6 +446,11 @@ Word Body::indirect(CallBase &Call) {
                any_of(U.R.Flows, [&](auto &Rule) { return Rule.To == Stated; });
   Node Callee = Ruled ? Out.named(Stated)
                       : Mem.nodeOf(Pointer, symbolOf(F) + ":<callee>");
+  if (std::optional<Listed> Only = listedTargets(Call); Only && Only->Table) {
+    Callee = Out.temporary(Only->name(Out.nameOf(Callee)));
+    for (const llvm::Function *Target : Only->Targets)
+      Mem.assign(Callee, U.constant(Target));
+  }
   for (const auto &[Name, Rule] : U.R.Registries)
     if (std::string Field = Out.nameOf(Callee).str();
         StringRef(Field).starts_with(Rule.Prefix) &&

@@ -2,13 +2,18 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
 #include "facts/Extract.h"
+#include "facts/Tables.h"
 #include "rewrite/Rewrite.h"
 #include "support/Diagnostics.h"
 
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/LazyValueInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Endian.h"
+
+#include <map>
 
 using namespace llvm;
 
@@ -64,9 +69,71 @@ static void callThunk(CallBase &Call, StringRef Name) {
   Call.eraseFromParent();
 }
 
+namespace {
+
+/// Once its function is inlined, a copy of a call may read a known table, or a
+/// known row of one. It then gets a site of its own. Its arguments still go to
+/// all the targets of the call as it was written.
+class Narrower {
+public:
+  explicit Narrower(Facts &Out);
+  /// The number of the site for a copy of the call numbered \p Number.
+  uint32_t narrow(CallBase &Call, uint32_t Number, LazyValueInfo &Ranges);
+
+private:
+  Facts &Out;
+  DenseSet<Node> Known;
+  /// The targets of the calls that were seen to read a table as written.
+  DenseMap<Node, DenseSet<Node>> Given;
+  std::map<std::pair<uint32_t, std::vector<Node>>, uint32_t> Made;
+};
+
+} // namespace
+
+Narrower::Narrower(Facts &Out) : Out(Out) {
+  for (const Function &F : Out.Functions)
+    Known.insert(F.Id);
+  for (const Site &S : Out.Sites)
+    if (Listed::isName(Out.nameOf(S.Callee)))
+      Given[S.Callee];
+  for (const Fact &F : Out.Flows)
+    if (auto It = Given.find(F.Flow.cf_dst);
+        It != Given.end() && F.Flow.cf_kind == CFI_FACT_TOKEN)
+      It->second.insert(F.Flow.cf_src);
+}
+
+uint32_t Narrower::narrow(CallBase &Call, uint32_t Number,
+                          LazyValueInfo &Ranges) {
+  std::optional<Listed> Only = listedTargets(Call, &Ranges);
+  if (!Only)
+    return Number;
+  Site Written = Out.Sites[Number];
+  auto Before = Given.find(Written.Callee);
+  std::vector<Node> Targets;
+  for (const llvm::Function *Target : Only->Targets) {
+    Node Id = Out.function(symbolOf(*Target), Target->hasLocalLinkage());
+    if (!Known.contains(Id))
+      return Number;
+    if (Before == Given.end() || Before->second.contains(Id))
+      Targets.push_back(Id);
+  }
+  auto [It, New] = Made.try_emplace({Number, Targets}, Out.Sites.size());
+  if (New) {
+    Out.Here = Written.At;
+    Node Callee = Out.temporary(Only->name(Out.nameOf(Written.Callee)));
+    for (Node Target : Targets)
+      Out.token(Callee, Target);
+    Out.site(Callee, Written.Type, Out.text(Written.Function));
+  }
+  return It->second;
+}
+
 void guardCalls(Module &M, Facts &Out) {
+  Narrower Tables(Out);
   DenseSet<uint32_t> Live;
-  for (llvm::Function &F : M)
+  for (llvm::Function &F : M) {
+    AssumptionCache Assumptions(F);
+    LazyValueInfo Ranges(&Assumptions, &M.getDataLayout());
     for (Instruction &I : make_early_inc_range(instructions(F))) {
       auto *Call = dyn_cast<CallBase>(&I);
       if (!Call || Call->isInlineAsm())
@@ -89,9 +156,11 @@ void guardCalls(Module &M, Facts &Out) {
               symbolOf(F) + ": " +
               (Number ? "its calling convention uses %r10 or %r11"
                       : "the source has no such call"));
+      Number = Tables.narrow(*Call, *Number, Ranges);
       Live.insert(*Number);
       callThunk(*Call, Out.text(Out.Sites[*Number].Thunk));
     }
+  }
   uint32_t Number = 0;
   erase_if(Out.Sites, [&](const Site &) { return !Live.contains(Number++); });
 }
