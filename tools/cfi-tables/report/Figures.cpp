@@ -49,12 +49,12 @@ double Distribution::shareAtMost(uint64_t Limit) const {
   return ratio(Within, Sites);
 }
 
-void Comparison::add(const SetUse &Set) {
+void Comparison::add(uint64_t Targets, uint64_t SignatureTargets) {
   ++Sites;
-  if (Set.Targets.empty())
+  if (!Targets)
     return;
-  Policy.add(Set.Targets.size());
-  Signatures.add(Set.SignatureTargets);
+  Policy.add(Targets);
+  Signatures.add(SignatureTargets);
 }
 
 std::vector<SetUse> setsOf(Audit &A) {
@@ -63,9 +63,9 @@ std::vector<SetUse> setsOf(Audit &A) {
     if (!Set.Table.Size)
       A.B.refuse("damaged policy: set " + Set.Name + " has no table");
     cfi_set Raw = A.B.read<cfi_set>(Set.Address).value_or(cfi_set{});
-    SetUse Use{Set.Name,    Raw.cs_node,          Raw.cs_type,
-               Set.Foreign, Set.SignatureTargets, {},
-               {}};
+    SetUse Use{
+        Set.Name, Raw.cs_node, Raw.cs_type, Set.Foreign, Set.SignatureTargets,
+        {},       Set.Members, {}};
     for (uint64_t Member : Set.Members)
       Use.Targets.push_back(A.B.place(Member));
     sort(Use.Targets);
@@ -80,32 +80,76 @@ std::vector<SetUse> setsOf(Audit &A) {
   return Sets;
 }
 
-Tally::Tally(std::vector<SetUse> Uses) : Sets(std::move(Uses)) {
-  uint64_t Total = 0;
-  Comparison Distinct;
-  bool HasLines = false;
-  for (const SetUse &Use : Sets) {
-    // A macro puts several calls in one place, so the set tells them apart. A
-    // site without a line counts by itself.
-    std::set<std::tuple<unsigned, unsigned, StringRef>> Seen;
-    for (const Site &S : Use.Sites) {
-      const std::optional<SourceLine> &At = S.Source;
-      if (!At || Seen.insert({At->Line, At->Column, At->File}).second)
-        Distinct.add(Use);
-      Calls.add(Use);
-      Total += Use.Targets.size();
-    }
-    HasLines |= !Seen.empty();
-  }
-  if (HasLines)
-    SourceCalls = std::move(Distinct);
+static StringRef familyOf(const SetUse &Use) {
+  return StringRef(Use.Name).split(" of ").first;
+}
 
+static uint64_t sizeOfUnion(ArrayRef<const SetUse *> Sets) {
+  std::set<uint64_t> Members;
+  for (const SetUse *Use : Sets)
+    Members.insert(Use->Members.begin(), Use->Members.end());
+  return Members.size();
+}
+
+static std::optional<Comparison> bySource(ArrayRef<SetUse> Sets) {
+  // A macro puts several calls in one place, so the set tells them apart. A
+  // site without a line counts by itself.
+  Comparison Distinct;
+  std::map<std::tuple<unsigned, unsigned, uint32_t, StringRef, StringRef>,
+           SmallVector<const SetUse *, 1>>
+      Calls;
+  for (const SetUse &Use : Sets)
+    for (const Site &S : Use.Sites)
+      if (const std::optional<SourceLine> &At = S.Source; !At)
+        Distinct.add(Use.Members.size(), Use.SignatureTargets);
+      else if (auto &Copies = Calls[{At->Line, At->Column, Use.Type, At->File,
+                                     familyOf(Use)}];
+               Copies.empty() || Copies.back() != &Use)
+        Copies.push_back(&Use);
+  if (Calls.empty())
+    return std::nullopt;
+  for (ArrayRef<const SetUse *> Copies : make_second_range(Calls))
+    Distinct.add(sizeOfUnion(Copies), Copies[0]->SignatureTargets);
+  return Distinct;
+}
+
+static std::vector<Family> familiesOf(ArrayRef<SetUse> Sets) {
+  std::map<StringRef, SmallVector<const SetUse *, 1>> ByName;
+  for (const SetUse &Use : Sets)
+    ByName[familyOf(Use)].push_back(&Use);
+  std::vector<Family> Found;
+  for (const auto &[Name, Uses] : ByName) {
+    Family F{Name.str(), Uses.size()};
+    if (all_of(Uses, [&](const SetUse *Use) { return Use->Name == F.Name; }))
+      continue;
+    F.Targets = sizeOfUnion(Uses);
+    for (const SetUse *Use : Uses) {
+      F.Sites += Use->Sites.size();
+      F.Share += Use->Share;
+    }
+    Found.push_back(std::move(F));
+  }
+  stable_sort(Found, [](const Family &X, const Family &Y) {
+    return X.Share > Y.Share;
+  });
+  return Found;
+}
+
+Tally::Tally(std::vector<SetUse> Uses)
+    : Sets(std::move(Uses)), SourceCalls(bySource(Sets)) {
+  uint64_t Total = 0;
+  for (const SetUse &Use : Sets) {
+    for (size_t N = 0; N < Use.Sites.size(); ++N)
+      Calls.add(Use.Members.size(), Use.SignatureTargets);
+    Total += Use.Sites.size() * Use.Members.size();
+  }
   for (SetUse &Use : Sets)
     Use.Share = ratio(Use.Sites.size() * Use.Targets.size(), Total);
   stable_sort(Sets, [](const SetUse &X, const SetUse &Y) {
     return std::tuple(Y.Share, Y.Sites.size(), StringRef(X.Name)) <
            std::tuple(X.Share, X.Sites.size(), StringRef(Y.Name));
   });
+  Families = familiesOf(Sets);
 }
 
 Figures::Figures(Audit &A, ArrayRef<std::string> Modules)

@@ -42,7 +42,9 @@ struct SetUse {
   bool Foreign;
   uint32_t SignatureTargets;
   std::vector<Site> Sites;
-  /// The members' names, sorted.
+  /// A number for each member, which is the same in all sets of a Tally.
+  std::vector<uint64_t> Members;
+  /// Their names, sorted.
   std::vector<std::string> Targets;
   /// Of the sum of targets over all sites, from 0 to 1.
   double Share = 0;
@@ -54,11 +56,21 @@ std::vector<SetUse> setsOf(verify::Audit &A);
 /// What the policy allows beside what matching by C type would, at the same
 /// sites.
 struct Comparison {
-  void add(const SetUse &Set);
+  void add(uint64_t Targets, uint64_t SignatureTargets);
 
   /// Unlike the distributions, includes the sites that have no target.
   uint64_t Sites = 0;
   Distribution Policy, Signatures;
+};
+
+/// The sets named "NAME of RECEIVER", among which a call's copies are divided,
+/// and the undivided NAME.
+struct Family {
+  std::string Name;
+  uint64_t Sets = 0, Sites = 0;
+  /// The number of functions that are in any of the sets.
+  uint64_t Targets = 0;
+  double Share = 0;
 };
 
 /// The figures for the sites of some sets.
@@ -67,8 +79,10 @@ struct Tally {
 
   /// By falling share.
   std::vector<SetUse> Sets;
+  std::vector<Family> Families;
   Comparison Calls;
-  /// With the copies of an inlined call taken once. Absent without line tables.
+  /// With the copies of an inlined call taken once, and given the targets of
+  /// them all. Absent without line tables.
   std::optional<Comparison> SourceCalls;
 };
 
@@ -78,9 +92,11 @@ struct WithModules {
   Tally KernelSites, AllSites;
   /// The binaries that fail verify, and those whose targets' types are unknown.
   std::vector<std::string> Unverified, Untyped;
+  /// The modules left out, because the kernel has them compiled in.
+  std::vector<std::string> BuiltIn;
 };
 
-/// Fails, with its name, on a module that the kernel would refuse.
+/// Fails, with its name, on a module that is not for this kernel.
 WithModules addModules(verify::Audit &Kernel,
                        llvm::ArrayRef<std::string> Paths);
 

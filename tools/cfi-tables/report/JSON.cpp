@@ -61,7 +61,21 @@ static void printCalls(json::OStream &J, const Tally &T) {
     J.attribute("source_calls", nullptr);
 }
 
+static void printFamilies(json::OStream &J, const Tally &T) {
+  J.attributeArray("families", [&] {
+    for (const Family &F : T.Families)
+      J.object([&] {
+        J.attribute("name", F.Name);
+        J.attribute("sets", F.Sets);
+        J.attribute("sites", F.Sites);
+        J.attribute("targets", F.Targets);
+        fraction(J, "share", F.Share);
+      });
+  });
+}
+
 static void printSets(json::OStream &J, const Tally &T) {
+  printFamilies(J, T);
   J.attributeArray("sets", [&] {
     for (const SetUse &Use : T.Sets)
       J.object([&] { print(J, Use); });
@@ -70,9 +84,13 @@ static void printSets(json::OStream &J, const Tally &T) {
 
 static void print(json::OStream &J, const WithModules &M) {
   J.attribute("modules", M.Modules);
+  J.attribute("built_in", M.BuiltIn);
   J.attribute("unverified", M.Unverified);
   J.attribute("untyped", M.Untyped);
-  J.attributeObject("kernel_sites", [&] { printCalls(J, M.KernelSites); });
+  J.attributeObject("kernel_sites", [&] {
+    printCalls(J, M.KernelSites);
+    printFamilies(J, M.KernelSites);
+  });
   J.attributeObject("all_sites", [&] {
     printCalls(J, M.AllSites);
     printSets(J, M.AllSites);

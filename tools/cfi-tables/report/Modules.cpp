@@ -15,6 +15,8 @@
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/Path.h"
 
+#include <set>
+
 using namespace llvm;
 using namespace cfi::verify;
 
@@ -42,8 +44,8 @@ struct Summary {
 class Functions {
 public:
   explicit Functions(ArrayRef<Summary> Binaries);
-  /// Sorted.
-  std::vector<std::string> named(ArrayRef<Node> Tokens) const;
+  /// Makes the functions among \p Tokens the members of \p Set.
+  void fill(SetUse &Set, ArrayRef<Node> Tokens) const;
   uint32_t ofType(uint32_t Type) const { return OfType.lookup(Type); }
 
 private:
@@ -131,16 +133,18 @@ Functions::Functions(ArrayRef<Summary> Binaries) {
       }
 }
 
-std::vector<std::string> Functions::named(ArrayRef<Node> Tokens) const {
+void Functions::fill(SetUse &Set, ArrayRef<Node> Tokens) const {
   DenseSet<const Target *> Seen;
-  std::vector<std::string> Names;
+  Set.Members.clear();
+  Set.Targets.clear();
   for (Node Token : Tokens)
     if (CFI_CLASS_OF(Token) == CFI_CLASS_CODE)
       for (const Target *T : ById.lookup(Token))
-        if (Seen.insert(T).second)
-          Names.push_back(T->Name);
-  sort(Names);
-  return Names;
+        if (Seen.insert(T).second) {
+          Set.Members.push_back(reinterpret_cast<uintptr_t>(T));
+          Set.Targets.push_back(T->Name);
+        }
+  sort(Set.Targets);
 }
 
 /// One set for each node and type, with the sites of all the binaries.
@@ -152,7 +156,7 @@ static Tally tally(ArrayRef<Summary> Binaries, const Solution &Solved,
     for (const SetUse &Use : S.Sets) {
       auto [It, New] = Positions.try_emplace({Use.Node, Use.Type}, Sets.size());
       if (New)
-        Sets.emplace_back(Use).Targets = All.named(Solved.tokens(Use.Node));
+        All.fill(Sets.emplace_back(Use), Solved.tokens(Use.Node));
       else
         append_range(Sets[It->second].Sites, Use.Sites);
       // A binary's own count stands in for the types that no debug file gave.
@@ -165,12 +169,31 @@ static Tally tally(ArrayRef<Summary> Binaries, const Solution &Solved,
   return Tally(std::move(Sets));
 }
 
-/// Refuses what the kernel would. Returns the distinct files.
+/// The names that a binary gives to module_register().
+static std::set<std::string> declaredModules(const Binary &B) {
+  struct Metadata {
+    int32_t Version, Type;
+    uint64_t Data;
+  };
+  constexpr int32_t ModuleType = 2;
+  std::set<std::string> Names;
+  const Section *Set = B.sectionNamed("set_modmetadata_set");
+  for (uint64_t At = 0; Set && At < Set->Bytes.size(); At += sizeof(uint64_t))
+    if (auto Entry = B.read<uint64_t>(Set->Start + At))
+      if (auto M = B.read<Metadata>(*Entry); M && M->Type == ModuleType)
+        if (auto Name = B.string(B.read<uint64_t>(M->Data).value_or(0)))
+          Names.insert(*Name);
+  return Names;
+}
+
+/// Returns the distinct files that the kernel would load.
 static std::vector<StringRef> admit(const Audit &Kernel,
-                                    ArrayRef<std::string> Paths) {
+                                    ArrayRef<std::string> Paths,
+                                    std::vector<std::string> &BuiltIn) {
   if (Kernel.Policy.Kind != CFI_IMAGE_KERNEL)
     Kernel.B.refuse("is a " + Kernel.Policy.kindName() +
                     ", and only a kernel takes modules; name the kernel first");
+  std::set<std::string> Present = declaredModules(Kernel.B);
   std::vector<StringRef> Distinct;
   DenseSet<sys::fs::UniqueID> Seen;
   for (const std::string &Path : Paths) {
@@ -183,14 +206,20 @@ static std::vector<StringRef> admit(const Audit &Kernel,
     // FreeBSD installs some modules under two names.
     sys::fs::UniqueID File;
     check(errorCodeToError(sys::fs::getUniqueID(Path, File)), Path);
-    if (Seen.insert(File).second)
+    if (!Seen.insert(File).second)
+      continue;
+    if (any_of(declaredModules(B),
+               [&](auto &Name) { return Present.count(Name); }))
+      BuiltIn.push_back(printable(Path));
+    else
       Distinct.push_back(Path);
   }
   return Distinct;
 }
 
 WithModules addModules(Audit &Kernel, ArrayRef<std::string> Paths) {
-  std::vector<StringRef> Files = admit(Kernel, Paths);
+  std::vector<std::string> Unverified, Untyped, BuiltIn;
+  std::vector<StringRef> Files = admit(Kernel, Paths, BuiltIn);
   Files.insert(Files.begin(), Kernel.B.path());
   Graph Base = readGraph(Kernel.B);
 
@@ -209,7 +238,6 @@ WithModules addModules(Audit &Kernel, ArrayRef<std::string> Paths) {
   });
 
   std::vector<Fact> Flows;
-  std::vector<std::string> Unverified, Untyped;
   for (auto [S, Path] : zip(Binaries, Files)) {
     append_range(Flows, std::exchange(S.Flows, {}));
     if (!S.Verified)
@@ -219,8 +247,12 @@ WithModules addModules(Audit &Kernel, ArrayRef<std::string> Paths) {
   }
   Solution Solved(Flows, Base.view());
   Functions All(Binaries);
-  return {Files.size() - 1, tally(Binaries.front(), Solved, All),
-          tally(Binaries, Solved, All), Unverified, Untyped};
+  return {Files.size() - 1,
+          tally(Binaries.front(), Solved, All),
+          tally(Binaries, Solved, All),
+          Unverified,
+          Untyped,
+          BuiltIn};
 }
 
 } // namespace cfi::report

@@ -50,6 +50,17 @@ static void printMembers(ArrayRef<std::string> Names, raw_ostream &OS) {
     OS << Line << "\n";
 }
 
+static void printFamilies(const Tally &F, raw_ostream &OS) {
+  if (F.Families.empty())
+    return;
+  OS << "\nSets divided by receiver, taken together\n"
+     << formatv("{0,7}{1,7}{2,9}{3,9}  {4}\n", "share", "sites", "targets",
+                "sets", "name");
+  for (const Family &Each : ArrayRef(F.Families).take_front(SetsShown))
+    OS << formatv("{0,7:P1}{1,7:N}{2,9:N}{3,9:N}  {4}\n", Each.Share,
+                  Each.Sites, Each.Targets, Each.Sets, Each.Name);
+}
+
 static void printSets(const Tally &F, raw_ostream &OS) {
   if (F.Sets.empty())
     return;
@@ -74,6 +85,8 @@ static void printSets(const Tally &F, raw_ostream &OS) {
   if (F.Sets.size() > SetsShown)
     OS << "  and " << counted(F.Sets.size() - SetsShown, "more set")
        << "; --json and --html list them all\n";
+  if (HasTargets)
+    printFamilies(F, OS);
 }
 
 static void printLoaded(const WithModules &M, raw_ostream &OS) {
@@ -90,6 +103,7 @@ static void printLoaded(const WithModules &M, raw_ostream &OS) {
       OS << formatv(" and {0:N} more", Paths.size() - 1);
     OS << "\n";
   };
+  Note(M.BuiltIn, "left out, since the kernel has it compiled in");
   Note(M.Untyped, "counts by C type are too low, for want of a debug file");
   Note(M.Unverified, "fails 'cfi-tables verify'");
   printTargets(M.KernelSites, "At the kernel's sites", OS);
