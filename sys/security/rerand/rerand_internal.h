@@ -27,6 +27,7 @@ BITSET_DEFINE(rerand_slots, RERAND_SLOTS);
  */
 struct rerand_module {
 	TAILQ_ENTRY(rerand_module) rm_link;
+	struct rerand_module *rm_older; /* for rerand_fixed_address() */
 	const struct linker_file *rm_file;
 	const struct rerand_image *rm_image;
 	vm_offset_t rm_start; /* of the linker's mapping of the movable part */

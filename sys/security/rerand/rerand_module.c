@@ -10,8 +10,8 @@
 #include <sys/kernel.h>
 #include <sys/linker.h>
 #include <sys/lock.h>
-#include <sys/mutex.h>
 #include <sys/pcpu.h>
+#include <sys/proc.h>
 #include <sys/smp.h>
 
 #include <vm/vm.h>
@@ -33,9 +33,12 @@ SX_SYSINIT(rerand, &rerand_lock, "rerand");
 struct rerand_module_list rerand_modules = TAILQ_HEAD_INITIALIZER(
     rerand_modules);
 
-/* Also held to change the list, so that it can be read without sleeping. */
-static struct mtx list_lock;
-MTX_SYSINIT(rerand_list, &list_lock, "rerand list", MTX_SPIN | MTX_NOWITNESS);
+/*
+ * The same modules, newest first, for a violation's report.  That may come from
+ * an NMI, so it takes no lock, and is only counted while it walks the list.
+ */
+static struct rerand_module *published;
+static u_int walkers;
 
 __rerand_gate u_long
 rerand_enter(const struct rerand_image *image)
@@ -142,6 +145,31 @@ module_destroy(struct rerand_module *rm)
 	free(rm, M_RERAND);
 }
 
+static void
+publish(struct rerand_module *rm)
+{
+	rm->rm_older = published;
+
+	/* Pairs with a walker's loads, each of which depends on the last. */
+	atomic_thread_fence_rel();
+	atomic_store_ptr(&published, rm);
+}
+
+static void
+withdraw(const struct rerand_module *rm)
+{
+	struct rerand_module **link;
+
+	for (link = &published; *link != rm;)
+		link = &(*link)->rm_older;
+	atomic_store_ptr(link, rm->rm_older);
+
+	/* Either a walker is counted by now, or it will not find rm. */
+	atomic_thread_fence_seq_cst();
+	while (atomic_load_acq_int(&walkers) != 0)
+		pause_sbt("rerand", SBT_1MS, 0, 0);
+}
+
 static int
 refuse(const struct linker_file *lf, int error, const char *reason)
 {
@@ -175,9 +203,8 @@ rerand_load(struct linker_file *lf)
 	if (error == 0)
 		error = rerand_mapping_create(rm, 0, M_WAITOK);
 	if (error == 0) {
-		mtx_lock_spin(&list_lock);
 		TAILQ_INSERT_TAIL(&rerand_modules, rm, rm_link);
-		mtx_unlock_spin(&list_lock);
+		publish(rm);
 		if (rm->rm_guessable)
 			rerand_mover_wake();
 	}
@@ -210,9 +237,8 @@ rerand_unload(struct linker_file *lf)
 	sx_xlock(&rerand_lock);
 	TAILQ_FOREACH (rm, &rerand_modules, rm_link) {
 		if (rm->rm_file == lf) {
-			mtx_lock_spin(&list_lock);
 			TAILQ_REMOVE(&rerand_modules, rm, rm_link);
-			mtx_unlock_spin(&list_lock);
+			withdraw(rm);
 			break;
 		}
 	}
@@ -238,22 +264,28 @@ uintptr_t
 rerand_fixed_address(uintptr_t address)
 {
 	const struct rerand_module *rm;
-	uintptr_t fixed;
+	uintptr_t fixed, found = address;
 	u_int slot;
 
-	/* Until the first module is loaded, the lock may not be ready. */
-	if (TAILQ_EMPTY(&rerand_modules))
+	/* A violation can come before there is a curthread, or any module. */
+	if (atomic_load_ptr(&published) == NULL)
 		return (address);
-	mtx_lock_spin(&list_lock);
-	TAILQ_FOREACH (rm, &rerand_modules, rm_link) {
+	critical_enter();
+	atomic_add_int(&walkers, 1);
+
+	/* Pairs with the fence in withdraw(). */
+	atomic_thread_fence_seq_cst();
+	for (rm = atomic_load_ptr(&published); rm != NULL && found == address;
+	    rm = atomic_load_ptr(&rm->rm_older)) {
 		for (slot = 0; slot < RERAND_SLOTS; slot++) {
 			fixed = address - rm->rm_image->ri_displacement[slot];
 			if (fixed - rm->rm_start < rm->rm_size) {
-				mtx_unlock_spin(&list_lock);
-				return (fixed);
+				found = fixed;
+				break;
 			}
 		}
 	}
-	mtx_unlock_spin(&list_lock);
-	return (address);
+	atomic_subtract_rel_int(&walkers, 1);
+	critical_exit();
+	return (found);
 }

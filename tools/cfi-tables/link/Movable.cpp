@@ -87,8 +87,8 @@ Splitter::Splitter(StringRef Path) : Object(Path) {
       RERAND_LOCAL_GOT_SECTION};
   for (auto [Part, Name] : enumerate(Names)) {
     Parts[Part] = Object.getOrAddSection(Name);
-    PartSymbols[Part] = Object.define(
-        ("__rerand_" + Name.rsplit('.').second).str(), Parts[Part], 0);
+    // With a name, it would be reported in place of the first function.
+    PartSymbols[Part] = Object.define("", Parts[Part], 0);
   }
   Enter = Object.getOrAddSection(RERAND_ENTER_SECTION);
   Image = Object.getOrAddSection(RERAND_IMAGE_SECTION);
