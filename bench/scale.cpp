@@ -7,6 +7,7 @@
 // So the shared sets grow with the factor, as do the sites that call them.
 
 #include "facts/Rules.h"
+#include "link/Doors.h"
 #include "link/Linked.h"
 #include "link/Policy.h"
 #include "solve/Boundary.h"
@@ -141,7 +142,8 @@ static void measure(unsigned Factor, const ScratchFile &Object) {
   Options O;
   O.Kind = CFI_IMAGE_KERNEL;
   ScratchFile Arrays("bin");
-  emitPolicy(P, All, &Solved, O, Rules(), true, Arrays);
+  Rules R;
+  emitPolicy(P, All, &Solved, O, R, Doors(R), Arrays);
   Lap();
   findWidenings(All, Solved);
   Lap();

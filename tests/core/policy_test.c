@@ -16,6 +16,7 @@
 #define CFI_SEALED volatile
 static void cfi_write(const volatile void *dst, const void *src, size_t len);
 
+#include "security/cfi/cfi_door.c"
 #include "security/cfi/cfi_flow.c"
 #include "security/cfi/cfi_policy.c"
 #include "security/cfi/cfi_set.c"
@@ -52,7 +53,24 @@ static uint32_t graph_token_start[LINKED + SETS + 1],
     graph_tokens[LINKED * SETS];
 static const uint32_t graph_edge_start[LINKED + SETS + 1];
 
+#define DOOR(n)	 ((uint64_t)(n + 1) << 40)
+#define PASS_ALL 0xf
+
+static const struct cfi_fact doors[] = {
+	{ DOOR(0), DOOR(2), 0, CFI_FACT_COPY, PASS_ALL },
+	{ DOOR(1), SET_NODE(1), 0, CFI_FACT_TOKEN, 0 },
+	{ DOOR(2), SET_NODE(2), 0, CFI_FACT_TOKEN, 0 },
+};
+
+static const struct cfi_fact foreign_flows[] = {
+	{ CFI_NODE_POOL, CFI_TOKEN_TAKEN, 0, CFI_FACT_TOKEN, 0 },
+	{ CFI_NODE_EXPORTS, CFI_TOKEN_POOL, 0, CFI_FACT_TOKEN, 0 },
+	{ CFI_NODE_IMPORTS, CFI_NODE_EXPORTS, 0, CFI_FACT_STORE, PASS_ALL },
+};
+
 const struct cfi_image cfi_image = {
+	.ci_facts = foreign_flows,
+	.ci_nfacts = 3,
 	.ci_sets = world[0].sets,
 	.ci_nsets = SETS,
 	.ci_targets = world[0].targets,
@@ -88,7 +106,7 @@ cfi_flow_free(void *memory)
 static void
 cfi_write(const volatile void *dst, const void *src, size_t len)
 {
-	if (len < sizeof(uint64_t)) {
+	if (len == sizeof(uint32_t)) {
 		memcpy((void *)dst, src, len);
 		return;
 	}
@@ -139,7 +157,7 @@ at_home(const struct cfi_set *set, uintptr_t function)
 	const uintptr_t *table = __atomic_load_n(&set->cs_table,
 	    __ATOMIC_ACQUIRE);
 
-	return (__atomic_load_n(&table[(index_of(function) & mask) / 8],
+	return (__atomic_load_n(&table[(index_of(set, function) & mask) / 8],
 		    __ATOMIC_RELAXED) == function);
 }
 
@@ -227,7 +245,11 @@ boot(void)
 				world[b].flows[s][f] = f == 0 ||
 				    random() % (3 * SETS) < s;
 	}
-	cfi_policy_init((uintptr_t)&world[0], sizeof(world[0]));
+	cfi_policy_init((struct cfi_binary){ .image = &cfi_image,
+	    .start = (uintptr_t)&world[0],
+	    .size = sizeof(world[0]),
+	    .doors = doors,
+	    .ndoors = 3 });
 }
 
 static void
@@ -241,7 +263,9 @@ toggle(int b)
 		return;
 	}
 	link_binary(b);
-	cfi_policy_admit(&world[b].image, start, sizeof(world[b]));
+	cfi_policy_admit((struct cfi_binary){ .image = &world[b].image,
+	    .start = start,
+	    .size = sizeof(world[b]) });
 	for (int f = 15; f < FUNCTIONS; f += 16)
 		if (world[b].text[f].index != f * 8u)
 			errx(1, "an index was written over code");
@@ -270,6 +294,40 @@ check_set(const struct cfi_set *set, int s, long *members, long *homes)
 	*members += count;
 }
 
+static void
+check_open(int open_set, size_t pool_members)
+{
+	const struct cfi_set *pool = (const struct cfi_set *)&cfi_pool;
+
+	for (int s = 0; s < SETS; s++)
+		if ((world[0].sets[s].cs_flags == CFI_SET_FOREIGN) !=
+			(s == open_set) ||
+		    cfi_set_count(&world[0].sets[s]) != LINKED)
+			errx(1, "foreign code changed set %d wrongly", s);
+	if (cfi_set_count(pool) != pool_members ||
+	    admits(pool, address(1, 1)) != (pool_members > 0))
+		errx(1, "the pool has the wrong members");
+}
+
+/* A foreign module opens just the set behind the door that it names. */
+static void
+check_foreign(void)
+{
+	static const struct cfi_image no_image;
+	struct cfi_fact facts[] = { { CFI_NODE_IMPORTS, DOOR(0), 0,
+	    CFI_FACT_COPY, PASS_ALL } };
+	struct cfi_target taken[] = { { CFI_TOKEN_TAKEN, address(1, 1) } };
+	uintptr_t start = (uintptr_t)&world[1];
+
+	cfi_policy_admit((struct cfi_binary){ .image = &no_image,
+	    .start = start,
+	    .size = sizeof(world[1]),
+	    .foreign = { { facts, 1, 1 }, { taken, 1, 1 } } });
+	check_open(2, 1);
+	cfi_policy_evict(cfi_policy_module_at(start));
+	check_open(-1, 0);
+}
+
 int
 main(void)
 {
@@ -283,6 +341,9 @@ main(void)
 	memcpy(linked, world[0].linked, sizeof(linked));
 	if (pthread_create(&caller, NULL, call_all_the_while, NULL) != 0)
 		errx(1, "pthread_create");
+
+	/* Foreign code's changes to a set race with the calls, too. */
+	check_foreign();
 
 	/* After this, the kernel's tables have had their largest size. */
 	for (int i = 0; i < 2 * (BINARIES - 1); i++)

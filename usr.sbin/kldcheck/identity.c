@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include <security/cfi/cfi_format.h>
+#include <security/cfi/cfi_door.h>
 
 #include <err.h>
 #include <fcntl.h>
@@ -53,15 +53,21 @@ find_symbol(Elf *elf, const char *wanted, GElf_Sym *symbol)
 	return (false);
 }
 
-/* The tool leaves the section out of a module that has unchecked code. */
+static bool
+has_section(Elf *elf, const char *name)
+{
+	GElf_Shdr header;
+
+	return (find_section(elf, name, &header) != NULL);
+}
+
 static bool
 read_head(Elf *elf, int fd, struct cfi_image *image)
 {
 	GElf_Shdr header;
 	GElf_Sym symbol;
 
-	return (find_section(elf, CFI_IMAGE_SECTION, &header) != NULL &&
-	    find_symbol(elf, "cfi_image", &symbol) &&
+	return (find_symbol(elf, "cfi_image", &symbol) &&
 	    gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &header) != NULL &&
 	    pread(fd, image, HEAD_SIZE,
 		header.sh_offset + symbol.st_value - header.sh_addr) ==
@@ -84,7 +90,10 @@ identify(const char *path)
 	if (gelf_getehdr(elf, &header) != NULL &&
 	    header.e_machine == EM_X86_64) {
 		found.type = header.e_type;
-		found.has_policy = read_head(elf, fd, &image);
+		found.has_foreign_code = !has_section(elf, CFI_IMAGE_SECTION);
+		found.has_policy = (!found.has_foreign_code ||
+				       has_section(elf, CFI_MIXED_SECTION)) &&
+		    read_head(elf, fd, &image);
 	}
 	if (found.has_policy) {
 		found.version = image.ci_version;

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include <security/cfi/cfi_admit.h>
 #include <security/cfi/cfi_format.h>
 
 #include <elf.h>
@@ -21,7 +22,7 @@
 #include "kldcheck.h"
 
 static struct identity kernel;
-static const char *module_path;
+static const char *module_path, *admit;
 static u_int checked, refused;
 
 char *
@@ -67,15 +68,20 @@ find_module(const char *name)
 }
 
 static const char *
-objection(struct identity module)
+objection(struct identity module, bool admitted)
 {
 	if (module.type != ET_REL)
 		return ("not a module for amd64");
 	if (!kernel.has_policy)
 		return (
 		    module.has_policy ? "built for a kernel with CFI" : NULL);
+	if (module.has_foreign_code && !admitted)
+		return (module.has_policy ?
+			"links code built without cfi-tables" :
+			"built without cfi-tables");
 	if (!module.has_policy)
-		return ("built without cfi-tables");
+		return (module.has_foreign_code ? NULL :
+						  "its CFI policy is damaged");
 	if (module.version != kernel.version)
 		return ("built by another version of cfi-tables");
 	if (module.kind != CFI_IMAGE_MODULE)
@@ -89,6 +95,7 @@ static void
 check(const char *name, const char *origin)
 {
 	const char *path = find_module(name), *problem;
+	struct identity module;
 
 	if (path == NULL) {
 		warnx("%s: %s: no file of this name, so not checked", origin,
@@ -96,10 +103,15 @@ check(const char *name, const char *origin)
 		return;
 	}
 	checked++;
-	if ((problem = objection(identify(path))) != NULL) {
+	module = identify(path);
+	problem = objection(module,
+	    cfi_admit_lists(admit, strrchr(path, '/') + 1));
+	if (problem != NULL) {
 		printf("%s: %s: %s\n", origin, path, problem);
 		refused++;
-	}
+	} else if (kernel.has_policy && module.has_foreign_code)
+		printf("%s: %s: admitted by " CFI_ADMIT_TUNABLE "\n", origin,
+		    path);
 }
 
 /* rc.conf is a shell script, so only the shell can read it. */
@@ -164,6 +176,12 @@ main(int argc, char *argv[])
 		errx(EXIT_TROUBLE, "%s: not a kernel for amd64", file);
 	module_path = format("%s;%s", directory,
 	    loader_conf_get("module_path", "/boot/modules"));
+	admit = loader_conf_get(CFI_ADMIT_TUNABLE, "");
+	if (strlen(admit) >= CFI_ADMIT_SIZE) {
+		warnx(
+		    CFI_ADMIT_TUNABLE " is too long, so the kernel ignores it");
+		admit = "";
+	}
 
 	if (optind == argc) {
 		loader_conf_modules(check);

@@ -17,6 +17,7 @@
 struct identity {
 	int type; /* ET_NONE unless it is an ELF file for amd64 */
 	bool has_policy;
+	bool has_foreign_code;
 	uint32_t version;
 	uint32_t kind;
 	uint64_t kernel;

@@ -43,7 +43,17 @@
 /* Offsets for assembly. */
 #define CFI_SET_TABLE  0
 #define CFI_SET_MASK   8
+#define CFI_SET_FLAGS  12
 #define CFI_TABLE_MASK (-8)
+
+/*
+ * A set that also admits code without facts: in a hosted program, that of other
+ * shared objects; in the kernel, the pool that cfi_door.h describes.
+ */
+#define CFI_SET_FOREIGN 0x1
+
+/* A set whose table the loader leaves to a gate.  Never set by the link. */
+#define CFI_SET_GATED 0x2
 
 #ifndef __ASSEMBLER__
 
@@ -110,9 +120,6 @@ struct cfi_target {
 	uintptr_t ct_address;
 };
 
-/* A hosted program's set that also admits code in other shared objects. */
-#define CFI_SET_FOREIGN 0x1
-
 /*
  * The targets of the sites that call through one node with one C type.  The
  * table has a power of two of slots, each an address or 0; the word before it
@@ -138,7 +145,7 @@ struct cfi_exception {
 
 enum cfi_image_kind {
 	CFI_IMAGE_PROGRAM,
-	CFI_IMAGE_KERNEL, /* has ci_graph */
+	CFI_IMAGE_KERNEL, /* has ci_graph; ci_facts are for cfi_door.h */
 	CFI_IMAGE_MODULE, /* has ci_facts; the loader gives its sets tables */
 };
 

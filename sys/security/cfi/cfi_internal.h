@@ -8,7 +8,7 @@
 #ifndef _SECURITY_CFI_CFI_INTERNAL_H_
 #define _SECURITY_CFI_CFI_INTERNAL_H_
 
-/* cfi_policy.c and cfi_set.c are also tested on the host. */
+/* cfi_door.c, cfi_policy.c and cfi_set.c are also tested on the host. */
 #ifdef _KERNEL
 #include <sys/param.h>
 #include <sys/systm.h>
@@ -20,8 +20,19 @@ SYSCTL_DECL(_security_cfi);
 
 /* As cfi_protect(), for pages that are known to be mapped. */
 void cfi_protect_mapped(vm_offset_t start, vm_offset_t end, vm_prot_t prot);
+
+/* cfi_admit.c: whether the operator lets this module have foreign code. */
+struct linker_file;
+bool cfi_admit_wanted(const struct linker_file *lf);
+void cfi_admit_announce(const struct linker_file *lf);
+
+/* cfi_scan.c: what is relocated between these two is taken for foreign code. */
+struct cfi_findings;
+void cfi_scan_begin(void);
+void cfi_scan_end(struct linker_file *lf, struct cfi_findings *findings);
 #endif
 
+#include "cfi_door.h"
 #include "cfi_vector.h"
 
 /* cfi_memory.c: read-only memory, handed out zeroed and freed all at once. */
@@ -33,20 +44,35 @@ struct cfi_arena {
 const void *cfi_arena_alloc(const struct cfi_arena *arena, size_t size);
 void cfi_arena_free(struct cfi_arena arena);
 
-/* cfi_policy.c: the kernel, or an admitted module. */
+/* What stands for the facts and targets that foreign code does not come with.
+ */
+struct cfi_findings {
+	CFI_VECTOR(struct cfi_fact) facts;
+	CFI_VECTOR(struct cfi_target) targets;
+};
+
+/* cfi_policy.c: the kernel, or a loaded module. */
 struct cfi_binary {
-	const struct cfi_binary *next;
 	const struct cfi_image *image;
 	uintptr_t start;
 	size_t size;
-	struct cfi_arena arena; /* holds this, and the tables of its sets */
+	const struct cfi_fact *doors;
+	size_t ndoors;
+	struct cfi_findings foreign; /* has facts only if it has foreign code */
+	const struct cfi_binary *next;
+	struct cfi_arena arena; /* holds this, the findings and its tables */
 };
 
-void cfi_policy_init(uintptr_t start, size_t size);
-void cfi_policy_admit(const struct cfi_image *image, uintptr_t start,
-    size_t size);
+extern struct cfi_set CFI_SEALED cfi_pool;
+
+/* These copy the binary and its findings; next and arena must be zero. */
+void cfi_policy_init(struct cfi_binary kernel);
+void cfi_policy_admit(struct cfi_binary module);
 void cfi_policy_evict(const struct cfi_binary *module);
 const struct cfi_binary *cfi_policy_module_at(uintptr_t start);
+
+/* cfi_door.c: adds the findings of a list of binaries, and what those open. */
+void cfi_doors_open(struct cfi_flow *flow, const struct cfi_binary *binaries);
 
 /* cfi_set.c: a private copy of a set's table, to edit and then publish. */
 struct cfi_draft {
@@ -59,6 +85,7 @@ typedef CFI_VECTOR(uintptr_t) cfi_addresses_t;
 bool cfi_draft_open(struct cfi_draft *draft, cfi_addresses_t *members);
 void cfi_draft_add(struct cfi_draft *draft, cfi_addresses_t *members);
 void cfi_draft_publish(struct cfi_draft *draft);
+void cfi_set_flag(const struct cfi_set *set, uint32_t flag, bool on);
 size_t cfi_set_count(const struct cfi_set *set);
 
 /* Orders words, or structures that begin with one. */

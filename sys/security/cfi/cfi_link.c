@@ -27,6 +27,7 @@
 #include <machine/cpu.h>
 #include <machine/md_var.h>
 
+#include "cfi_admit.h"
 #include "cfi_internal.h"
 #ifdef RERAND
 #include "../rerand/rerand.h"
@@ -36,6 +37,8 @@
 #ifndef ADELIE_SYS
 #define ADELIE_SYS "/usr/local/share/adelie/sys"
 #endif
+
+#define FACT_WORDS (sizeof(struct cfi_fact) / sizeof(void *))
 
 /* The linker's private struct elf_file begins with a struct linker_file. */
 int cfi_link_relocate(linker_file_t lf, bool ifuncs);
@@ -48,11 +51,17 @@ void cfi_link_dtors(linker_file_t lf);
 void cfi_link_dtors_real(linker_file_t lf);
 int cfi_link_refuse_shared(linker_file_t lf);
 
+SET_DECLARE(cfi_doors, const char);
+
 /* Before the preloaded modules are linked, at SI_ORDER_MIDDLE. */
 static void
 cfi_link_init(void *arg __unused)
 {
-	cfi_policy_init((uintptr_t)btext, (uintptr_t)_end - (uintptr_t)btext);
+	cfi_policy_init((struct cfi_binary){ .image = cfi_kernel_image,
+	    .start = (uintptr_t)btext,
+	    .size = (uintptr_t)_end - (uintptr_t)btext,
+	    .doors = (const void *)SET_BEGIN(cfi_doors),
+	    .ndoors = SET_COUNT(cfi_doors) / FACT_WORDS });
 }
 SYSINIT(cfi_link, SI_SUB_KLD, SI_ORDER_FIRST, cfi_link_init, NULL);
 
@@ -103,23 +112,87 @@ check_image(linker_file_t lf, const struct cfi_image *image)
 	return (0);
 }
 
+/* The place that points to the module's image, once it is relocated. */
+static const struct cfi_image **
+find_image(linker_file_t lf, const char *set)
+{
+	const struct cfi_image **image;
+	int count;
+
+	if (linker_file_lookup_set(lf, set, &image, NULL, &count) != 0 ||
+	    count != 1)
+		return (NULL);
+	return (image);
+}
+
+static int
+relocate_foreign(linker_file_t lf, struct cfi_findings *findings)
+{
+	int error;
+
+	/* The local relocations are done already; again, they change nothing.
+	 */
+	cfi_scan_begin();
+	error = cfi_link_reloc_local_real(lf, false);
+	if (error == 0)
+		error = cfi_link_relocate_real(lf, false);
+	cfi_scan_end(lf, error == 0 ? findings : NULL);
+	return (error);
+}
+
+static int
+refuse_foreign(linker_file_t lf, bool mixed)
+{
+	if (mixed)
+		printf("cfi: %s: links code built without cfi-tables\n",
+		    lf->filename);
+	else
+		refuse(lf, "built without cfi-tables");
+	printf(
+	    "cfi: to load it as it is, with less protection, add %s to " CFI_ADMIT_TUNABLE
+	    " in loader.conf; see cfi_tables(4)\n",
+	    lf->filename);
+	return (ENOEXEC);
+}
+
 int
 cfi_link_relocate(linker_file_t lf, bool ifuncs)
 {
+	static const struct cfi_image no_image = {
+		.ci_kind = CFI_IMAGE_MODULE
+	};
+	struct cfi_binary module = { .image = &no_image,
+		.start = (uintptr_t)lf->address,
+		.size = lf->size };
 	const struct cfi_image **image;
-	int count, error;
+	int error, words;
+	bool foreign;
 
 	if (ifuncs)
 		return (cfi_link_relocate_real(lf, ifuncs));
-	if (linker_file_lookup_set(lf, CFI_IMAGE_SET, &image, NULL, &count) !=
-		0 ||
-	    count != 1)
-		return (refuse(lf, "built without cfi-tables"));
-	error = cfi_link_relocate_real(lf, ifuncs);
-	if (error == 0)
+	image = find_image(lf, CFI_IMAGE_SET);
+	foreign = image == NULL;
+	if (foreign) {
+		image = find_image(lf, CFI_MIXED_SET);
+		if (!cfi_admit_wanted(lf))
+			return (refuse_foreign(lf, image != NULL));
+	}
+	error = foreign ? relocate_foreign(lf, &module.foreign) :
+			  cfi_link_relocate_real(lf, ifuncs);
+	if (error == 0 && image != NULL) {
+		module.image = *image;
 		error = check_image(lf, *image);
-	if (error == 0)
-		cfi_policy_admit(*image, (uintptr_t)lf->address, lf->size);
+	}
+	if (error == 0) {
+		if (linker_file_lookup_set(lf, CFI_DOOR_SET, &module.doors,
+			NULL, &words) == 0)
+			module.ndoors = words / FACT_WORDS;
+		cfi_policy_admit(module);
+		if (foreign)
+			cfi_admit_announce(lf);
+	}
+	cfi_flow_free(module.foreign.facts.at);
+	cfi_flow_free(module.foreign.targets.at);
 	return (error);
 }
 

@@ -34,6 +34,23 @@ __cfi_miss:
 	subl	$8, %edx
 	jae	.Lprobe
 
+#ifdef _KERNEL
+	/* The pool's members have no index, and are placed by address. */
+	testb	$CFI_SET_FOREIGN, CFI_SET_FLAGS(%r11)
+	jz	.Lviolation
+	movq	cfi_pool+CFI_SET_TABLE(%rip), %rax
+	movl	CFI_TABLE_MASK(%rax), %edx
+	movl	%r10d, %ecx
+	shrl	%ecx
+.Lprobe_pool:
+	andl	CFI_TABLE_MASK(%rax), %ecx
+	cmpq	(%rax,%rcx), %r10
+	je	.Ltransfer
+	addl	$8, %ecx
+	subl	$8, %edx
+	jae	.Lprobe_pool
+#endif
+
 .Lviolation:
 	pushq	%rsi
 	pushq	%rdi

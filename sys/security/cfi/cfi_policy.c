@@ -24,6 +24,7 @@ struct update {
 	CFI_VECTOR(struct cfi_draft) drafts;
 	CFI_VECTOR(struct entry) entries;
 	cfi_addresses_t members; /* of the set in hand */
+	bool open;		 /* whether that admits the pool */
 };
 
 extern const struct cfi_image cfi_image;
@@ -31,6 +32,11 @@ const struct cfi_image *const cfi_kernel_image = &cfi_image;
 
 /* The newest first, so the kernel is last. */
 static const struct cfi_binary *CFI_SEALED binaries = NULL;
+
+/* Laid out as a table that cfi_set.c made, with itself for the linked one. */
+static const uintptr_t no_members[3] = { (uintptr_t)&no_members[2] };
+struct cfi_set CFI_SEALED cfi_pool = { .cs_table = &no_members[2],
+	.cs_node = CFI_NODE_POOL };
 
 static bool
 is_module(const struct cfi_binary *binary)
@@ -63,6 +69,7 @@ add_from_modules(void *arg, uint64_t token)
 {
 	struct update *update = arg;
 
+	update->open |= token == CFI_TOKEN_POOL;
 	add_addresses(update, token, update->module_targets.at,
 	    update->module_targets.count);
 }
@@ -93,21 +100,25 @@ draft_set(struct update *update, const struct cfi_binary *owner,
 	cfi_addresses_t *members = &update->members;
 	uint32_t settled = 0;
 
-	/* The kernel's linked tables hold what its own graph and targets give.
-	 */
+	if (set->cs_flags & CFI_SET_GATED)
+		return;
+
+	/* The kernel's linked tables hold what its own graph gives. */
 	members->count = 0;
+	update->open = false;
 	cfi_flow_tokens(update->flow, set->cs_node, CFI_FLOW_ALL,
 	    add_from_modules, update);
 	cfi_flow_tokens(update->flow, set->cs_node,
 	    is_module(owner) ? CFI_FLOW_ALL : CFI_FLOW_ADDED, add_from_kernel,
 	    update);
+	cfi_set_flag(set, CFI_SET_FOREIGN, update->open);
 	if (!cfi_draft_open(&draft, members))
 		return;
 
 	for (uint32_t i = 0; i < members->count; i++) {
 		struct entry entry = { members->at[i], update->drafts.count };
 
-		if (index_is_free(update, entry.function))
+		if (set != &cfi_pool && index_is_free(update, entry.function))
 			CFI_VECTOR_PUSH(&update->entries, entry);
 		else
 			members->at[settled++] = entry.function;
@@ -158,12 +169,19 @@ update_tables(const struct cfi_binary *newcomer)
 		for (size_t i = 0; i < image->ci_ntargets; i++)
 			CFI_VECTOR_PUSH(&update.module_targets,
 			    image->ci_targets[i]);
+		for (size_t i = 0; i < binary->foreign.targets.count; i++)
+			CFI_VECTOR_PUSH(&update.module_targets,
+			    binary->foreign.targets.at[i]);
 	}
+	cfi_doors_open(update.flow, binaries);
 	if (update.module_targets.count > 0)
 		qsort(update.module_targets.at, update.module_targets.count,
 		    sizeof(struct cfi_target), cfi_compare_words);
 	cfi_flow_solve(update.flow);
 
+	/* Only the kernel lasts as long as the pool's readers. */
+	draft_set(&update, binary,
+	    (const struct cfi_set *)(uintptr_t)&cfi_pool);
 	for (binary = binaries; binary != NULL; binary = binary->next)
 		for (size_t i = 0; i < binary->image->ci_nsets; i++)
 			draft_set(&update, binary, &binary->image->ci_sets[i]);
@@ -179,29 +197,41 @@ update_tables(const struct cfi_binary *newcomer)
 	cfi_flow_free(update.members.at);
 }
 
-static const struct cfi_binary *
-add_binary(const struct cfi_image *image, uintptr_t start, size_t size)
+static void *
+seal(const struct cfi_arena *arena, const void *data, size_t size)
 {
-	struct cfi_binary binary = { binaries, image, start, size,
-		{ NULL, 0 } };
+	const void *sealed = cfi_arena_alloc(arena, size);
+
+	cfi_write(sealed, data, size);
+	return ((void *)(uintptr_t)sealed);
+}
+
+static const struct cfi_binary *
+add_binary(struct cfi_binary binary)
+{
+	struct cfi_findings *found = &binary.foreign;
 	const struct cfi_binary *sealed;
 
-	sealed = cfi_arena_alloc(&binary.arena, sizeof(binary));
-	cfi_write(sealed, &binary, sizeof(binary));
+	found->facts.at = seal(&binary.arena, found->facts.at,
+	    found->facts.count * sizeof(*found->facts.at));
+	found->targets.at = seal(&binary.arena, found->targets.at,
+	    found->targets.count * sizeof(*found->targets.at));
+	binary.next = binaries;
+	sealed = seal(&binary.arena, &binary, sizeof(binary));
 	cfi_write(&binaries, &sealed, sizeof(sealed));
 	return (sealed);
 }
 
 void
-cfi_policy_init(uintptr_t start, size_t size)
+cfi_policy_init(struct cfi_binary kernel)
 {
-	add_binary(&cfi_image, start, size);
+	add_binary(kernel);
 }
 
 void
-cfi_policy_admit(const struct cfi_image *image, uintptr_t start, size_t size)
+cfi_policy_admit(struct cfi_binary module)
 {
-	update_tables(add_binary(image, start, size));
+	update_tables(add_binary(module));
 }
 
 /* No thread may be in the module's code, since its tables are freed. */

@@ -47,6 +47,16 @@ cfi_set_count(const struct cfi_set *set)
 	return (count);
 }
 
+void
+cfi_set_flag(const struct cfi_set *set, uint32_t flag, bool on)
+{
+	struct cfi_set next = *set;
+
+	next.cs_flags = on ? next.cs_flags | flag : next.cs_flags & ~flag;
+	if (next.cs_flags != set->cs_flags)
+		cfi_write(set, &next, sizeof(next));
+}
+
 static const uintptr_t *
 linked_table(const struct cfi_draft *draft)
 {
@@ -133,9 +143,12 @@ cfi_draft_open(struct cfi_draft *draft, cfi_addresses_t *members)
 	return (true);
 }
 
+/* As the thunks and __cfi_miss have it. */
 static uint32_t
-index_of(uintptr_t function)
+index_of(const struct cfi_set *set, uintptr_t function)
 {
+	if (set == &cfi_pool)
+		return ((uint32_t)function >> 1);
 	return (*(const uint32_t *)(function + CFI_INDEX_OFFSET));
 }
 
@@ -151,7 +164,8 @@ cfi_draft_add(struct cfi_draft *draft, cfi_addresses_t *members)
 
 	for (uint32_t i = 0; i < members->count; i++) {
 		uintptr_t member = members->at[i];
-		size_t home = cfi_table_home(table, index_of(member));
+		size_t home = cfi_table_home(table,
+		    index_of(draft->set, member));
 
 		if (table[home] == 0)
 			table[home] = member;
@@ -159,8 +173,8 @@ cfi_draft_add(struct cfi_draft *draft, cfi_addresses_t *members)
 			members->at[displaced++] = member;
 	}
 	for (uint32_t i = 0; i < displaced; i++)
-		table[cfi_table_place(table, index_of(members->at[i]))] =
-		    members->at[i];
+		table[cfi_table_place(table,
+		    index_of(draft->set, members->at[i]))] = members->at[i];
 	members->count = 0;
 }
 

@@ -22,138 +22,19 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "modules/cfi_test/cfi_test.h"
+#include "support.h"
 
 #define ENFORCE "security.cfi.enforce"
 #define EXEMPT	"security.cfi.exempt."
-
-/* Every test starts with no test module loaded, however the last one ended. */
-#define TEST(name, description)                              \
-	ATF_TC_WITH_CLEANUP(name);                           \
-	ATF_TC_HEAD(name, tc)                                \
-	{                                                    \
-		atf_tc_set_md_var(tc, "descr", description); \
-	}                                                    \
-	ATF_TC_CLEANUP(name, tc)                             \
-	{                                                    \
-		unload_all();                                \
-	}                                                    \
-	ATF_TC_BODY(name, tc)
-
-static void
-unload_all(void)
-{
-	static const char *const modules[] = { "cfi_test_foreign",
-		"cfi_test_stranger", "cfi_test_moving", "cfi_test_peer",
-		"cfi_test" };
-
-	for (size_t i = 0; i < nitems(modules); i++) {
-		int id = kldfind(modules[i]);
-
-		if (id != -1)
-			(void)kldunload(id);
-	}
-}
-
-static bool protected(void)
-{
-	return (feature_present("cfi_tables"));
-}
-
-static void
-require_protection(void)
-{
-	if (!protected())
-		atf_tc_skip("the kernel has no \"options CFI_TABLES\"");
-}
-
-static int
-load(const char *module)
-{
-	int id = kldload(module);
-
-	ATF_REQUIRE_MSG(id != -1,
-	    "kldload %s: %s; cfi_tables(4) says how to build it", module,
-	    strerror(errno));
-	return (id);
-}
-
-static void
-unload(int id)
-{
-	ATF_REQUIRE_MSG(kldunload(id) == 0, "kldunload: %s", strerror(errno));
-}
-
-static void
-read_sysctl(const char *name, void *value, size_t size)
-{
-	ATF_REQUIRE_MSG(sysctlbyname(name, value, &size, NULL, 0) == 0,
-	    "%s: %s", name, strerror(errno));
-}
-
-/* Reads an int or a long; amd64 is little-endian. */
-static long
-number(const char *name)
-{
-	long value = 0;
-
-	read_sysctl(name, &value, sizeof(value));
-	return (value);
-}
-
-static long
-violations(void)
-{
-	return (protected() ? number("security.cfi.violations") : 0);
-}
-
-/* How often text occurs in the kernel's message buffer, and where last. */
-static int
-search_log(const char *text, const char **last)
-{
-	size_t size = number("kern.msgbufsize");
-	char *log = calloc(1, size + 1);
-	int count = 0;
-
-	ATF_REQUIRE(log != NULL);
-	read_sysctl("kern.msgbuf", log, size);
-	for (char *at = log;
-	    (at = memmem(at, log + size - at, text, strlen(text))) != NULL;
-	    at++) {
-		*last = at;
-		count++;
-	}
-	return (count);
-}
-
-static int
-times_logged(const char *text)
-{
-	const char *last;
-
-	return (search_log(text, &last));
-}
-
-static void
-write_sysctl(const char *name, const void *value, size_t size)
-{
-	ATF_REQUIRE_MSG(sysctlbyname(name, NULL, NULL, value, size) == 0,
-	    "%s: %s", name, strerror(errno));
-}
 
 /* Loads cfi_test, and points its handler at function + offset. */
 static void
 overwrite_handler(const char *function, size_t offset)
 {
-	struct kld_sym_lookup symbol = { .version = sizeof(symbol),
-		.symname = __DECONST(char *, function) };
 	int id = load("cfi_test");
-	uint64_t address;
 
 	ATF_REQUIRE_INTEQ(CFI_TEST_LEGAL, number("debug.cfi_test.call"));
-	ATF_REQUIRE(kldsym(id, KLDSYM_LOOKUP, &symbol) == 0);
-	address = symbol.symvalue + offset;
-	write_sysctl("debug.cfi_test.overwrite", &address, sizeof(address));
+	overwrite("debug.cfi_test.overwrite", id, function, offset);
 }
 
 static void
@@ -164,7 +45,7 @@ check_stray_call(const char *function, size_t offset, const char *report,
 	long before = violations();
 
 	overwrite_handler(function, offset);
-	if (!protected()) {
+	if (!is_protected()) {
 		ATF_CHECK_INTEQ(unprotected, number("debug.cfi_test.call"));
 		return;
 	}
@@ -221,6 +102,40 @@ TEST(legal_between_modules, "A module may call one that is loaded later")
 	ATF_CHECK_INTEQ(CFI_TEST_NOWHERE, number("debug.cfi_test.call_peer"));
 	load("cfi_test_peer");
 	ATF_CHECK_INTEQ(CFI_TEST_PEER, number("debug.cfi_test.call_peer"));
+	ATF_CHECK_INTEQ(before, violations());
+}
+
+TEST(through_kernel_struct, "Two modules call each other through a struct task")
+{
+	long before = violations();
+	int peer;
+
+	load("cfi_test");
+	peer = load("cfi_test_peer");
+	ATF_CHECK_INTEQ(CFI_TEST_PEER, number("debug.cfi_test.call_task"));
+	ATF_CHECK_INTEQ(before, violations());
+	if (!is_protected())
+		return;
+	before = number("debug.cfi_test.task_targets");
+	unload(peer);
+	ATF_CHECK_INTEQ(before - 1, number("debug.cfi_test.task_targets"));
+}
+
+TEST(equal_across_modules, "A function has one address, whoever takes it")
+{
+	load("cfi_test");
+	load("cfi_test_peer");
+	ATF_CHECK_INTEQ(2, number("debug.cfi_test.equal_in_peer"));
+}
+
+TEST(static_by_name, "A module may point to a static function of the kernel's")
+{
+	long before = violations(), first;
+
+	load("cfi_test");
+	load("cfi_test_peer");
+	first = number("debug.cfi_test.call_static");
+	ATF_CHECK(number("debug.cfi_test.call_static") > first);
 	ATF_CHECK_INTEQ(before, violations());
 }
 
@@ -400,7 +315,7 @@ check_refused(const char *module, const char *report)
 {
 	int reports = times_logged(report);
 
-	if (!protected()) {
+	if (!is_protected()) {
 		load(module);
 		return;
 	}
@@ -429,6 +344,9 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, legal_within_module);
 	ATF_TP_ADD_TC(tp, legal_with_kernel);
 	ATF_TP_ADD_TC(tp, legal_between_modules);
+	ATF_TP_ADD_TC(tp, through_kernel_struct);
+	ATF_TP_ADD_TC(tp, equal_across_modules);
+	ATF_TP_ADD_TC(tp, static_by_name);
 	ATF_TP_ADD_TC(tp, unload_removes_targets);
 	ATF_TP_ADD_TC(tp, reloading_is_bounded);
 	ATF_TP_ADD_TC(tp, tables_read_only);

@@ -87,6 +87,22 @@ kld_list_body()
 	    -e inline:"noise\n"
 }
 
+atf_test_case admitted
+admitted_body()
+{
+	setup
+	echo 'kld_list="cfi_test_foreign cfi_test_mixed cfi_test_stranger"' >rc.conf
+	echo 'security.cfi.admit="cfi_test cfi_test_foreigner"' >loader.conf
+	expect 1 -o match:"$FOREIGN" -o match:"refuse 3 of 3" \
+	    -o match:"cfi_test_mixed.ko: links code built without cfi-tables"
+
+	echo 'security.cfi.admit="cfi_test_foreign cfi_test_mixed.ko,cfi_test_stranger"' \
+	    >loader.conf
+	expect 1 -o match:"cfi_test_foreign.ko: admitted" \
+	    -o match:"cfi_test_mixed.ko: admitted" -o match:"$STRANGER" \
+	    -o match:"refuse 1 of 3"
+}
+
 atf_test_case bad_input
 bad_input_body()
 {
@@ -114,5 +130,6 @@ atf_init_test_cases()
 	atf_add_test_case loader_syntax
 	atf_add_test_case more_files_and_module_path
 	atf_add_test_case kld_list
+	atf_add_test_case admitted
 	atf_add_test_case bad_input
 }

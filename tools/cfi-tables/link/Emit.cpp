@@ -2,7 +2,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
 #include "facts/Rules.h"
+#include "link/Doors.h"
 #include "link/Policy.h"
+#include "security/cfi/cfi_door.h"
 #include "solve/Solution.h"
 #include "support/Host.h"
 #include "support/Options.h"
@@ -26,13 +28,12 @@ public:
   Emitter(const Policy &P, const Facts &All, const Options &O,
           const ScratchFile &ArrayFile)
       : P(P), All(All), O(O), ArrayFile(ArrayFile) {}
-  std::string run(const Solution *Solved, const Rules &R, bool Loadable);
+  std::string run(const Solution *Solved, const Rules &R, const Doors &D);
 
 private:
   std::string address(uint32_t Target) const;
   void thunk(size_t Number);
   void records(const Rules &R);
-  void facts();
   size_t graph(const Solution &Solved);
   template <typename T> void array(StringRef Label, const std::vector<T> &Data);
 
@@ -132,13 +133,6 @@ void Emitter::array(StringRef Label, const std::vector<T> &Data) {
   Arrays.append(reinterpret_cast<const char *>(Data.data()), Size);
 }
 
-void Emitter::facts() {
-  std::vector<cfi_fact> Flows;
-  for (const Fact &F : All.Flows)
-    Flows.push_back(F.Flow);
-  array(".Lfacts", Flows);
-}
-
 size_t Emitter::graph(const Solution &Solved) {
   std::vector<Node> Ids;
   for (const Fact &F : All.Flows)
@@ -178,7 +172,7 @@ size_t Emitter::graph(const Solution &Solved) {
 }
 
 std::string Emitter::run(const Solution *Solved, const Rules &R,
-                         bool Loadable) {
+                         const Doors &D) {
   bool Module = O.Kind == CFI_IMAGE_MODULE;
   bool Program = O.Kind == CFI_IMAGE_PROGRAM;
   // The loader protects a module's sections by the page.
@@ -210,8 +204,13 @@ std::string Emitter::run(const Solution *Solved, const Rules &R,
                    : ".section .rodata\n")
      << Align << "\n";
   records(R);
+  std::vector<cfi_fact> Flows;
+  if (O.Kind == CFI_IMAGE_KERNEL)
+    Flows = foreignFlows();
   if (Module)
-    facts();
+    for (const Fact &F : All.Flows)
+      Flows.push_back(F.Flow);
+  array(".Lfacts", Flows);
   size_t Nodes = O.Kind == CFI_IMAGE_KERNEL ? graph(*Solved) : 0;
   OS << formatv(".p2align 3\n.globl cfi_image\n.hidden cfi_image\ncfi_image:\n"
                 ".long {0}, {1}\n.quad {2}\n.quad .Lsets, {3}\n"
@@ -219,16 +218,20 @@ std::string Emitter::run(const Solution *Solved, const Rules &R,
                 ".quad .Lexceptions, {7}\n",
                 CFI_FORMAT_VERSION, unsigned(O.Kind),
                 Program ? 0 : xxh3_64bits(O.KernelId), P.Sets.size(),
-                P.Targets.size(), Module ? ".Lfacts" : "0",
-                Module ? All.Flows.size() : 0, R.Unguarded.size());
+                P.Targets.size(), Program ? "0" : ".Lfacts", Flows.size(),
+                R.Unguarded.size());
   OS << (Nodes ? ".quad .Lids, .Ltoken_start, .Ltokens, .Ledge_start, .Ledges, "
                : ".quad 0, 0, 0, 0, 0, ")
      << Nodes << "\n"
      << Align << "\n";
 
-  if (Loadable)
-    OS << ".section " CFI_IMAGE_SECTION ",\"" << (Program ? "awR" : "a")
-       << "\",@progbits\n.p2align 3\n.quad cfi_image\n";
+  OS << formatv(".section {0},\"{1}\",@progbits\n.p2align 3\n.quad cfi_image\n",
+                D.Mixed ? CFI_MIXED_SECTION : CFI_IMAGE_SECTION,
+                Program ? "awR" : "a");
+  if (!Program) {
+    OS << ".section " CFI_DOOR_SECTION ",\"a\",@progbits\n";
+    array(".Ldoors", D.facts(All));
+  }
   OS << ".section .note.GNU-stack,\"\",@progbits\n";
   ArrayFile.write(Arrays);
   return std::move(Text);
@@ -236,8 +239,8 @@ std::string Emitter::run(const Solution *Solved, const Rules &R,
 
 std::string emitPolicy(const Policy &P, const Facts &All,
                        const Solution *Solved, const Options &O, const Rules &R,
-                       bool Loadable, const ScratchFile &Arrays) {
-  return Emitter(P, All, O, Arrays).run(Solved, R, Loadable);
+                       const Doors &D, const ScratchFile &Arrays) {
+  return Emitter(P, All, O, Arrays).run(Solved, R, D);
 }
 
 } // namespace cfi

@@ -7,9 +7,11 @@
 #include "driver/Commands.h"
 #include "driver/Inputs.h"
 #include "facts/Rules.h"
+#include "link/Doors.h"
 #include "link/Linked.h"
 #include "link/Movable.h"
 #include "link/Policy.h"
+#include "link/Vendor.h"
 #include "solve/Boundary.h"
 #include "solve/Solution.h"
 #include "support/Diagnostics.h"
@@ -72,27 +74,36 @@ int Invocation::link(StringRef To, ArrayRef<std::string> More,
   return run(Full, Log);
 }
 
-/// Checks the objects; returns false if one has code that we did not compile.
-static bool checkObjects(const Invocation &Linker, const Options &O) {
-  bool AllOurs = true;
+/// Checks the objects, and returns those with code that we did not compile.
+static std::vector<std::string> checkObjects(const Invocation &Linker,
+                                             const Options &O, Doors &D) {
+  std::vector<std::string> Foreign;
   for (const std::string &Path : Linker.Files) {
     refuseBitcode(Path);
     file_magic Magic;
-    if (identify_magic(Path, Magic) || Magic != file_magic::elf_relocatable)
+    if (identify_magic(Path, Magic))
+      continue;
+    if (Magic == file_magic::archive && O.Kind != CFI_IMAGE_PROGRAM)
+      refuseForeignMembers(Path);
+    if (Magic != file_magic::elf_relocatable)
       continue;
     Linked Object(Path, Path);
     StringRef Section = Object.section(FactsSection);
     Facts::validate(Section, Path);
-    if (O.Kind == CFI_IMAGE_PROGRAM || !Object.hasCode() || !Section.empty())
+    if (O.Kind == CFI_IMAGE_KERNEL)
+      D.addKernelUnit(Object, Path);
+    if (O.Kind == CFI_IMAGE_PROGRAM || !isForeign(Object.object()))
       continue;
     std::string Problem = Path + ": was not compiled by 'cfi-tables cc'";
     if (O.Kind == CFI_IMAGE_KERNEL)
       fatal(Problem + ", so its calls cannot be guarded");
+    if (O.Movable)
+      fatal(Problem + ", so it cannot move");
     errs() << "cfi-tables: warning: " << Problem << "; the kernel will refuse "
-           << Linker.Output << "\n";
-    AllOurs = false;
+           << Linker.Output << " unless security.cfi.admit names it\n";
+    Foreign.push_back(Path);
   }
-  return AllOurs;
+  return Foreign;
 }
 
 static void writeIndexes(const Policy &P, const std::string &Path) {
@@ -133,7 +144,18 @@ int ldCommand(Arguments Args) {
       Linker.Relocatable != Module)
     become("ld.lld", O.Others);
   Rules R = Rules::read(O.RuleFiles);
-  bool Loadable = checkObjects(Linker, O);
+  Doors D(R);
+  std::vector<std::string> Foreign = checkObjects(Linker, O, D);
+  ScratchFile Vendor("o");
+  if (!Foreign.empty()) {
+    if (int Status = bundleVendorObjects(Foreign, Vendor.path()))
+      return Status;
+    erase_if(Linker.Command, [&](const std::string &Arg) {
+      return is_contained(Foreign, Arg);
+    });
+    Linker.Command.push_back(Vendor.path());
+    D.Mixed = true;
+  }
 
   ScratchFile DraftFile("draft"), Log("log");
   std::vector<std::string> Drafting{"--strip-debug", "--no-fatal-warnings",
@@ -148,6 +170,8 @@ int ldCommand(Arguments Args) {
   Facts All;
   All.merge(Draft.section(FactsSection), Linker.Output);
   mergeFunctions(All);
+  if (Module)
+    D.addModule(Draft, All);
 
   std::vector<std::string> Finishing;
   if (O.Kind == CFI_IMAGE_PROGRAM) {
@@ -171,7 +195,7 @@ int ldCommand(Arguments Args) {
   Policy P(All, Draft, Flows);
 
   ScratchFile Source("s"), Arrays("bin"), Object("o");
-  Source.write(emitPolicy(P, All, Flows, O, R, Loadable, Arrays));
+  Source.write(emitPolicy(P, All, Flows, O, R, D, Arrays));
   Solved.reset();
   if (int Status = run({llvmProgram("clang"), "--target=x86_64-elf", "-c",
                         Source.path(), "-o", Object.path()}))

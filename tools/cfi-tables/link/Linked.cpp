@@ -22,6 +22,7 @@ Linked::Linked(StringRef Path, StringRef Name)
     Symbol &S = Symbols[check(Each.getName(), Name)];
     section_iterator Home = check(Each.getSection(), Name);
     S.Defined = Home != Object->section_end();
+    S.Global = Each.getBinding() != ELF::STB_LOCAL;
     S.IFunc = Each.getELFType() == ELF::STT_GNU_IFUNC;
     S.Code = S.Defined ? Home->isText() : Each.getELFType() != ELF::STT_OBJECT;
     if (S.Defined)
@@ -44,12 +45,6 @@ StringRef Linked::section(StringRef Name) const {
     if (check(Each.getName(), FileName) == Name)
       return check(Each.getContents(), FileName);
   return "";
-}
-
-bool Linked::hasCode() const {
-  return any_of(File.getBinary()->sections(), [](const SectionRef &Each) {
-    return Each.isText() && Each.getSize();
-  });
 }
 
 } // namespace cfi

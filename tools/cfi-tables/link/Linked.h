@@ -13,6 +13,7 @@ class Linked {
 public:
   struct Symbol {
     bool Defined = false, Code = false, IFunc = false, Exported = false;
+    bool Global = false;
     uint64_t FileOffset = 0; ///< Of defined code.
   };
 
@@ -21,9 +22,10 @@ public:
 
   /// The last symbol of that name, or null.
   const Symbol *symbol(llvm::StringRef Name) const;
+  const llvm::StringMap<Symbol> &symbols() const { return Symbols; }
+  const llvm::object::ObjectFile &object() const { return *File.getBinary(); }
   /// The contents of a section; empty if there is none.
   llvm::StringRef section(llvm::StringRef Name) const;
-  bool hasCode() const;
   llvm::StringRef bytes() const { return File.getBinary()->getData(); }
 
 private:

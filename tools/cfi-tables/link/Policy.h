@@ -10,6 +10,7 @@
 
 namespace cfi {
 
+class Doors;
 class Linked;
 class ScratchFile;
 class Solution;
@@ -49,7 +50,7 @@ struct Policy {
 /// The assembly for a policy. Bulky arrays are left in \p Arrays.
 std::string emitPolicy(const Policy &P, const Facts &All,
                        const Solution *Solved, const Options &O, const Rules &R,
-                       bool Loadable, const ScratchFile &Arrays);
+                       const Doors &D, const ScratchFile &Arrays);
 
 } // namespace cfi
 

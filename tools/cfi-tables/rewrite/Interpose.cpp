@@ -14,12 +14,14 @@ using namespace llvm;
 
 namespace cfi {
 
-/// The function that a rule names, if this is the rule's unit.
+/// The function that a rule names, if this is the rule's unit. Only one that is
+/// to be replaced may be defined elsewhere.
 static llvm::Function *subject(const Module &M,
                                const Rules::Interposition &Rule) {
   bool Here = StringRef("/" + M.getSourceFileName()).ends_with("/" + Rule.File);
   llvm::Function *F = Here ? M.getFunction(Rule.Function) : nullptr;
-  return F && !F->isDeclaration() ? F : nullptr;
+  bool Replaced = Rule.Kind == Rules::Interposition::Replace;
+  return F && (Replaced || !F->isDeclaration()) ? F : nullptr;
 }
 
 /// Each indirect call becomes a call of the gate, with the pointer first.
@@ -46,6 +48,12 @@ void interpose(Module &M, const Rules &R) {
       continue;
     if (Rule.Kind == Rules::Interposition::Gate) {
       gate(*Original, Rule.Replacement);
+      continue;
+    }
+    if (Original->isDeclaration()) {
+      Original->replaceAllUsesWith(
+          M.getOrInsertFunction(Rule.Replacement, Original->getFunctionType())
+              .getCallee());
       continue;
     }
     // The name stays, on a function that only calls the replacement.

@@ -167,7 +167,8 @@ Guard GuardMatcher::thunk(const TargetSet &Set) const {
   return C.G;
 }
 
-/// A line that starts with '?' is in hosted programs only.
+/// A line that starts with '?' is in hosted programs only. Those that start
+/// with '+' are in a kernel only, all or none.
 constexpr StringLiteral MissListing = R"(
   pushq %rbp
   movq %rsp, %rbp
@@ -186,6 +187,19 @@ probe:
   addl $0x8, %ecx
   subl $0x8, %edx
   jae @probe
+ +testb $0x1, 0xc(%r11)
+ +je @violation
+ +POOL
+ +movl -0x8(%rax), %edx
+ +movl %r10d, %ecx
+ +shrl %ecx
++pool:
+ +andl -0x8(%rax), %ecx
+ +cmpq (%rax,%rcx), %r10
+ +je @transfer
+ +addl $0x8, %ecx
+ +subl $0x8, %edx
+ +jae @pool
 violation:
   pushq %rsi
   pushq %rdi
@@ -214,6 +228,14 @@ transfer:
   jmpq *%r10
 )";
 
+/// Only the loader may give the pool members.
+static bool isEmptyPool(const Binary &B, uint64_t Pool) {
+  constexpr uint64_t Word = sizeof(uint64_t);
+  uint64_t Table = B.read<uint64_t>(Pool).value_or(0);
+  return B.isReadOnly(Pool, Word) && B.isReadOnly(Table - Word, 2 * Word) &&
+         B.read<uint64_t>(Table - Word) == 0U && B.read<uint64_t>(Table) == 0U;
+}
+
 Guard GuardMatcher::miss(uint64_t Address) const {
   Cursor C(B, D, Address);
   StringMap<uint64_t> Labels;
@@ -221,15 +243,27 @@ Guard GuardMatcher::miss(uint64_t Address) const {
     Labels[Handler->Name] = Handler->Start;
   std::vector<std::pair<Instruction, StringRef>> Branches;
   uint64_t Last = 0;
+  std::optional<bool> HasPool;
 
   for (StringRef Line : split(MissListing.trim(), '\n')) {
     Line = Line.trim();
+    if (Line.consume_front("+")) {
+      if (!HasPool)
+        HasPool = D.text(C.peek()) == Line;
+      if (!*HasPool)
+        continue;
+    }
     auto [Mnemonic, Label] = Line.split('@');
     if (Line.consume_back(":")) {
       Labels[Line] = C.peek().Start;
     } else if (Line.consume_front("?")) {
       if (D.text(C.peek()) == Line)
         C.take();
+    } else if (Line == "POOL") {
+      const Instruction &I = C.peek();
+      C.expect(I.Opcode == "MOV64rm" && I.reg(0) == "RAX" &&
+                   isEmptyPool(B, I.fixedAddress(1).value_or(0)),
+               "a load of an empty table from a read-only cfi_pool");
     } else if (!Label.empty()) {
       C.G.OwnBranches.push_back(C.peek().Start);
       bool Matches = StringRef(D.text(C.peek())).starts_with(Mnemonic);

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
 #include "verify/Image.h"
+#include "security/cfi/cfi_door.h"
 
 using namespace llvm;
 
@@ -46,6 +47,8 @@ static TargetSet readSet(const Binary &B, uint64_t Address) {
 
 Image::Image(const Binary &B) {
   const Section *Pointers = B.sectionNamed(CFI_IMAGE_SECTION);
+  if (!Pointers)
+    Pointers = B.sectionNamed(CFI_MIXED_SECTION);
   if (!Pointers)
     B.refuse("not hardened: it has no " CFI_IMAGE_SECTION
              " section; link it with 'cfi-tables cc' or 'cfi-tables ld'");

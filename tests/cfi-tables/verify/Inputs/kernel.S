@@ -144,6 +144,11 @@ slot_table:
 empty_table:
 	.quad	0
 
+	.section .rodata, "a"	# pool
+	.globl	cfi_pool
+cfi_pool:
+	.quad	empty_table
+
 	.section .rodata, "a"	# sets
 	set	wide, wide_table, 24, wide_thunk, 20
 	set	narrow, narrow_table, 0, narrow_thunk, 4

@@ -24,7 +24,6 @@
 #endif
 
 int cfi_test_legal(void);
-int cfi_test_other_field(void);
 long cfi_test_other_type(const char *);
 
 /* Not static, so that the compiler cannot know what it holds. */
@@ -32,6 +31,7 @@ struct cfi_test_victim cfi_test_victim = { cfi_test_legal, cfi_test_other_field,
 	cfi_test_other_type, strtol };
 
 int (*cfi_test_peer_hook)(void);
+static int (*private_hook)(void) = cfi_test_legal;
 
 static struct sx call_lock;
 SX_SYSINIT(cfi_test, &call_lock, "cfi_test");
@@ -68,11 +68,15 @@ sysctl_overwrite(SYSCTL_HANDLER_ARGS)
 		return (0);
 	if (req->newlen != sizeof(cfi_test_victim.handler))
 		return (EINVAL);
-	return (copyin(req->newptr, &cfi_test_victim.handler, req->newlen));
+	return (copyin(req->newptr,
+	    arg2 ? &private_hook : &cfi_test_victim.handler, req->newlen));
 }
 SYSCTL_PROC(_debug_cfi_test, OID_AUTO, overwrite,
     CTLTYPE_U64 | CTLFLAG_WR | CTLFLAG_MPSAFE, NULL, 0, sysctl_overwrite, "QU",
     "Overwrite the handler with an address");
+SYSCTL_PROC(_debug_cfi_test, OID_AUTO, overwrite_private,
+    CTLTYPE_U64 | CTLFLAG_WR | CTLFLAG_MPSAFE, NULL, 1, sysctl_overwrite, "QU",
+    "Overwrite a pointer that no other module can name");
 
 /* A stopped call ends this thread, and leaves the arrival as it was. */
 static void
@@ -121,6 +125,13 @@ cfi_test_second_site(void)
 	return (cfi_test_victim.handler());
 }
 CFI_TEST_SITE(call_second, cfi_test_second_site);
+
+static int
+cfi_test_private_site(void)
+{
+	return (private_hook());
+}
+CFI_TEST_SITE(call_private, cfi_test_private_site);
 
 static int
 sysctl_trigger(SYSCTL_HANDLER_ARGS)

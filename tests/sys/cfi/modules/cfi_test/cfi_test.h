@@ -16,6 +16,9 @@ enum cfi_test_arrival {
 	CFI_TEST_MIDDLE,
 	CFI_TEST_KERNEL,
 	CFI_TEST_PEER,
+	CFI_TEST_VENDOR,
+	CFI_TEST_METHOD,
+	CFI_TEST_RELAYED,
 };
 
 /* From the entry of cfi_test_legal() to the code in its middle. */
@@ -57,6 +60,27 @@ int cfi_test_sysctl_site(SYSCTL_HANDLER_ARGS);
 
 /* Set by the peer module, which is loaded later. */
 extern int (*cfi_test_peer_hook)(void);
+
+int cfi_test_other_field(void);
+
+/* A sysctl that gives the value of an expression. */
+#define CFI_TEST_VALUE(name, expression, description)                          \
+	static int sysctl_##name(SYSCTL_HANDLER_ARGS)                          \
+	{                                                                      \
+		return (sysctl_handle_int(oidp, NULL, expression, req));       \
+	}                                                                      \
+	SYSCTL_PROC(_debug_cfi_test, OID_AUTO, name,                           \
+	    CTLTYPE_INT | CTLFLAG_RD | CTLFLAG_SKIP | CTLFLAG_MPSAFE, NULL, 0, \
+	    sysctl_##name, "I", description)
+
+/* interface.c */
+struct kobj;
+typedef int cfi_test_function_t(void);
+extern struct task cfi_test_own_task, cfi_test_peer_task;
+extern struct kobjop_desc cfi_test_method_desc;
+cfi_test_function_t *cfi_test_lend(void);
+int cfi_test_call_back(cfi_test_function_t *function);
+int cfi_test_call_method(struct kobj *object);
 #endif
 
 #endif /* !_CFI_TEST_H_ */

@@ -23,6 +23,7 @@
 #include <security/cfi/cfi_table.h>
 
 extern const struct cfi_image cfi_image;
+extern const volatile struct cfi_set cfi_pool;
 
 static bool
 is_writable(vm_offset_t va)
@@ -68,7 +69,7 @@ inspect_file(linker_file_t lf, void *writable)
 		     NULL) == 0)
 		image = images[0];
 	else
-		return (ENOEXEC);
+		return (0); /* admitted, and wholly foreign or mixed */
 	count = writable_mappings(image, sizeof(*image));
 	for (size_t i = 0; i < image->ci_nsets; i++) {
 		const struct cfi_set *set = &image->ci_sets[i];
@@ -86,8 +87,12 @@ inspect_file(linker_file_t lf, void *writable)
 static int
 sysctl_writable(SYSCTL_HANDLER_ARGS)
 {
-	int writable = 0, error;
+	int writable, error;
 
+	writable = writable_mappings(__DEQUALIFY(void *, &cfi_pool),
+		       sizeof(cfi_pool)) +
+	    writable_mappings(cfi_pool.cs_table - 1,
+		(1 + cfi_table_slots(cfi_pool.cs_table)) * sizeof(uintptr_t));
 	error = linker_file_foreach(inspect_file, &writable);
 	return (
 	    error != 0 ? error : SYSCTL_OUT(req, &writable, sizeof(writable)));
@@ -106,20 +111,24 @@ SYSCTL_PROC(_debug_cfi_test, OID_AUTO, writable_data,
     CTLTYPE_INT | CTLFLAG_RD | CTLFLAG_MPSAFE, NULL, 0, sysctl_writable_data,
     "I", "Writable mappings of an ordinary variable");
 
+/* The members of this module's sets whose names start so. */
 static int
-sysctl_targets(SYSCTL_HANDLER_ARGS)
+count_targets(const char *prefix)
 {
 	int count = 0;
 
 	for (size_t i = 0; i < cfi_image.ci_nsets; i++) {
-		const uintptr_t *table = cfi_image.ci_sets[i].cs_table;
+		const struct cfi_set *set = &cfi_image.ci_sets[i];
 
-		for (size_t slot = 0; slot < cfi_table_slots(table); slot++)
-			count += table[slot] != 0;
+		if (strncmp(set->cs_name, prefix, strlen(prefix)) != 0)
+			continue;
+		for (size_t slot = 0; slot < cfi_table_slots(set->cs_table);
+		    slot++)
+			count += set->cs_table[slot] != 0;
 	}
-	return (sysctl_handle_int(oidp, NULL, count, req));
+	return (count);
 }
-SYSCTL_PROC(_debug_cfi_test, OID_AUTO, targets,
-    CTLTYPE_INT | CTLFLAG_RD | CTLFLAG_MPSAFE, NULL, 0, sysctl_targets, "I",
-    "Members of this module's sets");
+CFI_TEST_VALUE(targets, count_targets(""), "Members of this module's sets");
+CFI_TEST_VALUE(task_targets, count_targets("task.ta_func"),
+    "Members of its set for tasks");
 #endif /* CFI_TABLES */

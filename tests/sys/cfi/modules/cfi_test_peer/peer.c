@@ -1,7 +1,7 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * Adds a target to a set of a module that was loaded before this one.
+ * Adds targets to the sets of a module that was loaded before this one.
  */
 
 #include <sys/param.h>
@@ -9,6 +9,8 @@
 #include <sys/kernel.h>
 #include <sys/module.h>
 #include <sys/sysctl.h>
+#include <sys/taskqueue.h>
+#include <sys/timetc.h>
 
 #include "../cfi_test/cfi_test.h"
 
@@ -18,15 +20,34 @@ peer_hook(void)
 	return (CFI_TEST_PEER);
 }
 
+static void
+peer_task(void *arrival, int pending __unused)
+{
+	cfi_test_own_task.ta_func(arrival, CFI_TEST_PEER);
+}
+
+CFI_TEST_VALUE(equal_in_peer,
+    (cfi_test_victim.other_field == cfi_test_other_field) +
+	(cfi_test_victim.in_kernel == strtol),
+    "How many of two pointers equal those that the peer takes");
+
+/* Static in kern_tc.c, where the kernel linker finds it.  It counts its calls.
+ */
+extern timecounter_get_t dummy_get_timecount;
+static timecounter_get_t *volatile by_name = dummy_get_timecount;
+CFI_TEST_VALUE(call_static, by_name(NULL), "Call a static function by pointer");
+
 static int
 peer_event(module_t module __unused, int event, void *arg __unused)
 {
 	switch (event) {
 	case MOD_LOAD:
 		cfi_test_peer_hook = peer_hook;
+		cfi_test_peer_task.ta_func = peer_task;
 		return (0);
 	case MOD_UNLOAD:
 		cfi_test_peer_hook = NULL;
+		cfi_test_peer_task.ta_func = NULL;
 		return (0);
 	default:
 		return (EOPNOTSUPP);

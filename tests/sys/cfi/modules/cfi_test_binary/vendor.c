@@ -1,0 +1,72 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * Stands for a vendor's code, which cfi-tables never sees.
+ */
+
+#include <sys/param.h>
+#include <sys/systm.h>
+#include <sys/kobj.h>
+#include <sys/malloc.h>
+#include <sys/sysctl.h>
+
+#include "vendor.h"
+
+/*
+ * Comes first, so that nothing of the module's precedes it.  Its middle is in a
+ * table, as a case of a switch would be.
+ */
+__attribute__((naked)) int
+vendor_taken(void)
+{
+	__asm__("movl %0, %%eax; ret; 1: movl %1, %%eax; ret\n"
+		".pushsection .rodata; .quad 1b; .popsection"
+	    :
+	    : "i"(CFI_TEST_VENDOR), "i"(CFI_TEST_MIDDLE));
+}
+
+int
+vendor_not_taken(void)
+{
+	return (CFI_TEST_VENDOR);
+}
+
+void
+vendor_hook(bool on)
+{
+	cfi_test_peer_hook = on ? vendor_taken : NULL;
+}
+
+int
+vendor_relay(void)
+{
+	return (cfi_test_call_back(cfi_test_lend()));
+}
+
+cfi_test_function_t *
+vendor_echo(cfi_test_function_t *function)
+{
+	return (function);
+}
+
+int
+vendor_method(struct kobj *object __unused)
+{
+	return (CFI_TEST_METHOD);
+}
+
+static kobj_method_t vendor_methods[] = {
+	{ &cfi_test_method_desc, (kobjop_t)vendor_method }, KOBJMETHOD_END
+};
+static DEFINE_CLASS_0(vendor, vendor_class, vendor_methods,
+    sizeof(struct kobj));
+
+int
+vendor_dispatch(void)
+{
+	kobj_t object = kobj_create(&vendor_class, M_TEMP, M_WAITOK);
+	int arrival = cfi_test_call_method(object);
+
+	kobj_delete(object, M_TEMP);
+	return (arrival);
+}
