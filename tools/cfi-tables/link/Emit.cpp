@@ -134,41 +134,13 @@ void Emitter::array(StringRef Label, const std::vector<T> &Data) {
 }
 
 size_t Emitter::graph(const Solution &Solved) {
-  std::vector<Node> Ids;
-  for (const Fact &F : All.Flows)
-    Ids.insert(Ids.end(), {F.Flow.cf_dst, F.Flow.cf_src});
-  sort(Ids);
-  Ids.erase(std::unique(Ids.begin(), Ids.end()), Ids.end());
-  DenseMap<Node, uint32_t> Numbers(Ids.size());
-  for (auto [Number, Id] : enumerate(Ids))
-    Numbers[Id] = Number;
-
-  std::vector<std::pair<uint32_t, cfi_edge>> Owned;
-  for (const Fact &Each : Solved.edges()) {
-    const cfi_fact &F = Each.Flow;
-    uint32_t Owner = Numbers[F.cf_src], Other = Numbers[F.cf_dst];
-    if (F.cf_kind == CFI_FACT_STORE)
-      std::swap(Owner, Other);
-    Owned.push_back({Owner, {Other, F.cf_key, F.cf_kind, F.cf_pass}});
-  }
-  stable_sort(Owned, less_first());
-
-  std::vector<uint32_t> TokenStart{0}, Tokens, EdgeStart{0};
-  std::vector<cfi_edge> Edges;
-  for (auto [Number, Id] : enumerate(Ids)) {
-    for (Node Token : Solved.tokens(Id))
-      Tokens.push_back(Numbers[Token]);
-    TokenStart.push_back(Tokens.size());
-    while (Edges.size() < Owned.size() && Owned[Edges.size()].first == Number)
-      Edges.push_back(Owned[Edges.size()].second);
-    EdgeStart.push_back(Edges.size());
-  }
-  array(".Lids", Ids);
-  array(".Ltoken_start", TokenStart);
-  array(".Ltokens", Tokens);
-  array(".Ledge_start", EdgeStart);
-  array(".Ledges", Edges);
-  return Ids.size();
+  Graph G = Solved.graph();
+  array(".Lids", G.Ids);
+  array(".Ltoken_start", G.TokenStart);
+  array(".Ltokens", G.Tokens);
+  array(".Ledge_start", G.EdgeStart);
+  array(".Ledges", G.Edges);
+  return G.Ids.size();
 }
 
 std::string Emitter::run(const Solution *Solved, const Rules &R,

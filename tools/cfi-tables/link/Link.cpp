@@ -12,6 +12,7 @@
 #include "link/Movable.h"
 #include "link/Policy.h"
 #include "link/Vendor.h"
+#include "solve/Assumptions.h"
 #include "solve/Boundary.h"
 #include "solve/Solution.h"
 #include "support/Diagnostics.h"
@@ -196,7 +197,6 @@ int ldCommand(Arguments Args) {
 
   ScratchFile Source("s"), Arrays("bin"), Object("o");
   Source.write(emitPolicy(P, All, Flows, O, R, D, Arrays));
-  Solved.reset();
   if (int Status = run({llvmProgram("clang"), "--target=x86_64-elf", "-c",
                         Source.path(), "-o", Object.path()}))
     return Status;
@@ -214,6 +214,8 @@ int ldCommand(Arguments Args) {
   if (O.Movable)
     splitMovable(Result.path());
   Result.renameTo(Linker.Output);
+  if (O.Kind == CFI_IMAGE_KERNEL)
+    listAssumptions(All, *Flows, Linker.Output);
   return 0;
 }
 
