@@ -68,7 +68,7 @@ static std::vector<T> readArray(const Binary &B, const T *At, uint64_t Count) {
 
 /// Image has seen to it that there is one.
 static cfi_image headerOf(const Binary &B) {
-  uint64_t Pointer = B.sectionNamed(CFI_IMAGE_SECTION)->Start;
+  uint64_t Pointer = Image::pointerSection(B)->Start;
   return B.read<cfi_image>(B.read<uint64_t>(Pointer).value_or(0))
       .value_or(cfi_image{});
 }

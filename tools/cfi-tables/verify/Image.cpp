@@ -45,10 +45,13 @@ static TargetSet readSet(const Binary &B, uint64_t Address) {
   return Set;
 }
 
+const Section *Image::pointerSection(const Binary &B) {
+  const Section *Whole = B.sectionNamed(CFI_IMAGE_SECTION);
+  return Whole ? Whole : B.sectionNamed(CFI_MIXED_SECTION);
+}
+
 Image::Image(const Binary &B) {
-  const Section *Pointers = B.sectionNamed(CFI_IMAGE_SECTION);
-  if (!Pointers)
-    Pointers = B.sectionNamed(CFI_MIXED_SECTION);
+  const Section *Pointers = pointerSection(B);
   if (!Pointers)
     B.refuse("not hardened: it has no " CFI_IMAGE_SECTION
              " section; link it with 'cfi-tables cc' or 'cfi-tables ld'");

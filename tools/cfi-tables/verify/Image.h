@@ -36,6 +36,9 @@ struct Image {
   /// Ends the program with one line if the policy is absent or unreadable.
   explicit Image(const Binary &B);
 
+  /// The section that points to the policy, or null.
+  static const Section *pointerSection(const Binary &B);
+
   /// "program", "kernel" or "module".
   llvm::StringRef kindName() const;
 
