@@ -16,6 +16,11 @@
 #define CFI_SEALED volatile
 static void cfi_write(const volatile void *dst, const void *src, size_t len);
 
+/* The real one is in read-only memory, and in the kernel. */
+#include "security/cfi/cfi_door.h"
+static const struct cfi_set *pool;
+#define cfi_pool (*pool)
+
 #include "security/cfi/cfi_door.c"
 #include "security/cfi/cfi_flow.c"
 #include "security/cfi/cfi_policy.c"
@@ -30,8 +35,8 @@ static void cfi_write(const volatile void *dst, const void *src, size_t len);
 #define SLOTS	  16
 
 /* Function 0 has the same id in every binary, as if built from one source. */
-#define FUNCTION_ID(b, f)                                           \
-	((uint64_t)((f) == 0 ? 1 : (b) * FUNCTIONS + (f) + 1) * 4 + \
+#define FUNCTION_ID(b, f)                                             \
+	((uint64_t)((f) == 0 ? 64 : (b) * FUNCTIONS + (f) + 64) * 4 + \
 	    CFI_CLASS_CODE)
 #define SET_NODE(s) ((uint64_t)(s + 1) << 32)
 
@@ -44,6 +49,8 @@ static struct binary {
 	struct cfi_target targets[FUNCTIONS];
 	struct cfi_fact facts[SETS * FUNCTIONS];
 	struct cfi_image image;
+	struct cfi_set pool;
+	uintptr_t empty[2];
 	bool flows[SETS][FUNCTIONS];
 	bool loaded;
 } world[BINARIES];
@@ -229,6 +236,9 @@ static void
 boot(void)
 {
 	link_binary(0);
+	world[0].pool = (struct cfi_set){ .cs_table = &world[0].empty[1],
+		.cs_node = CFI_NODE_POOL };
+	pool = &world[0].pool;
 	for (int f = 0; f < LINKED; f++) {
 		world[0].linked[1 + f] = address(0, f);
 		graph_ids[f] = FUNCTION_ID(0, f);
@@ -297,8 +307,6 @@ check_set(const struct cfi_set *set, int s, long *members, long *homes)
 static void
 check_open(int open_set, size_t pool_members)
 {
-	const struct cfi_set *pool = (const struct cfi_set *)&cfi_pool;
-
 	for (int s = 0; s < SETS; s++)
 		if ((world[0].sets[s].cs_flags == CFI_SET_FOREIGN) !=
 			(s == open_set) ||

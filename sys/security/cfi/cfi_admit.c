@@ -58,7 +58,7 @@ cfi_admit_announce(const struct linker_file *lf)
 	    "; its foreign code's calls are not checked\n"
 	    "cfi: %zu of the kernel's %zu sets now admit %zu more functions\n",
 	    lf->filename, open, (size_t)cfi_kernel_image->ci_nsets,
-	    cfi_set_count(__DEQUALIFY(struct cfi_set *, &cfi_pool)));
+	    cfi_set_count(&cfi_pool));
 }
 
 static int
@@ -109,7 +109,7 @@ SYSCTL_PROC(_security_cfi, OID_AUTO, admitted,
 static int
 sysctl_pool_targets(SYSCTL_HANDLER_ARGS)
 {
-	u_long count = cfi_set_count(__DEQUALIFY(struct cfi_set *, &cfi_pool));
+	u_long count = cfi_set_count(&cfi_pool);
 
 	return (sysctl_handle_long(oidp, &count, 0, req));
 }

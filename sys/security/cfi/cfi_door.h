@@ -45,6 +45,9 @@
 #define CFI_TOKEN_TAKEN	       CFI_FIXED_ID(5, CFI_CLASS_CODE) /* their targets */
 #define CFI_TOKEN_METHOD       CFI_FIXED_ID(6, CFI_CLASS_CODE) /* their flows */
 
+/* The kernel's link makes it, empty.  A member's index is half its address. */
+extern const struct cfi_set cfi_pool;
+
 enum cfi_door_side {
 	CFI_DOOR_IMPORT = 1, /* for foreign code that uses the symbol */
 	CFI_DOOR_EXPORT,     /* for foreign code that defines it */

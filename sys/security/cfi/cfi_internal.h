@@ -63,8 +63,6 @@ struct cfi_binary {
 	struct cfi_arena arena; /* holds this, the findings and its tables */
 };
 
-extern struct cfi_set CFI_SEALED cfi_pool;
-
 /* These copy the binary and its findings; next and arena must be zero. */
 void cfi_policy_init(struct cfi_binary kernel);
 void cfi_policy_admit(struct cfi_binary module);

@@ -33,11 +33,6 @@ const struct cfi_image *const cfi_kernel_image = &cfi_image;
 /* The newest first, so the kernel is last. */
 static const struct cfi_binary *CFI_SEALED binaries = NULL;
 
-/* Laid out as a table that cfi_set.c made, with itself for the linked one. */
-static const uintptr_t no_members[3] = { (uintptr_t)&no_members[2] };
-struct cfi_set CFI_SEALED cfi_pool = { .cs_table = &no_members[2],
-	.cs_node = CFI_NODE_POOL };
-
 static bool
 is_module(const struct cfi_binary *binary)
 {
@@ -180,8 +175,7 @@ update_tables(const struct cfi_binary *newcomer)
 	cfi_flow_solve(update.flow);
 
 	/* Only the kernel lasts as long as the pool's readers. */
-	draft_set(&update, binary,
-	    (const struct cfi_set *)(uintptr_t)&cfi_pool);
+	draft_set(&update, binary, &cfi_pool);
 	for (binary = binaries; binary != NULL; binary = binary->next)
 		for (size_t i = 0; i < binary->image->ci_nsets; i++)
 			draft_set(&update, binary, &binary->image->ci_sets[i]);

@@ -29,6 +29,7 @@
 
 struct relocation {
 	uintptr_t where;
+	uintptr_t section; /* where that starts */
 	uint32_t symbol;
 	uint32_t type;
 };
@@ -53,7 +54,7 @@ struct scan {
 	caddr_t names;
 	uint8_t *marks;			   /* by symbol */
 	bool *has_code;			   /* by section */
-	CFI_VECTOR(struct extent) extents; /* of symbols in those; sorted */
+	CFI_VECTOR(struct extent) extents; /* of what is in those; sorted */
 	cfi_addresses_t begins, ends;	   /* of a vendor's parts; sorted */
 	struct cfi_findings *found;
 };
@@ -85,7 +86,7 @@ cfi_scan_names(linker_file_t lf, caddr_t *names)
 static void
 note(Elf_Addr base, const Elf_Rel *rel)
 {
-	struct relocation noted = { base + rel->r_offset,
+	struct relocation noted = { base + rel->r_offset, base,
 		ELF_R_SYM(rel->r_info), ELF_R_TYPE(rel->r_info) };
 
 	if (noting)
@@ -178,9 +179,67 @@ index_symbols(struct scan *scan)
 		if (scan->has_code[symbol->st_shndx] && extent.size > 0)
 			CFI_VECTOR_PUSH(&scan->extents, extent);
 	}
-	SORT(&scan->extents);
 	SORT(&scan->begins);
 	SORT(&scan->ends);
+}
+
+/* The start of a record in .eh_frame: of a function's FDE, or of a CIE. */
+struct frame {
+	uint32_t length;
+	uint32_t back_to_cie; /* from here; 0 in a CIE */
+};
+
+/* Only what lies below limit is known to be mapped. */
+static bool
+is_cie(uintptr_t address, uintptr_t limit)
+{
+	const struct frame *frame = (const void *)address;
+	const char *version = (const char *)(frame + 1);
+
+	return (address + sizeof(*frame) + 2 <= limit && frame->length != 0 &&
+	    frame->back_to_cie == 0 && (version[0] == 1 || version[0] == 3) &&
+	    (version[1] == 'z' || version[1] == '\0'));
+}
+
+/*
+ * Unwind tables refer to every function without taking its address, and give
+ * the extents of those that have lost their symbols.  The linker keeps
+ * sections' names to itself, so the tables are known by their chain of records.
+ */
+static void
+index_frames(struct scan *scan)
+{
+	uintptr_t section = 0, at = 0;
+
+	for (uint32_t i = 0; i < relocations.count; i++) {
+		struct relocation *r = &relocations.at[i];
+		const struct frame *frame = (const struct frame *)r->where - 1;
+		uintptr_t from = (uintptr_t)&frame->back_to_cie;
+		struct extent extent = { .is_function = true };
+
+		if (r->section != section)
+			at = section = r->section;
+		if (!is_cie(section, r->where))
+			continue;
+		while (at < (uintptr_t)frame)
+			at += sizeof(uint32_t) +
+			    ((const struct frame *)at)->length;
+		if (at != (uintptr_t)frame ||
+		    frame->back_to_cie > from - section ||
+		    !is_cie(from - frame->back_to_cie, r->where))
+			continue;
+		if (r->type == R_X86_64_64) {
+			extent.start = ((const uintptr_t *)r->where)[0];
+			extent.size = ((const size_t *)r->where)[1];
+		} else {
+			extent.start = ((const int32_t *)r->where)[0] +
+			    (r->type == R_X86_64_32S ? 0 : r->where);
+			extent.size = ((const uint32_t *)r->where)[1];
+		}
+		CFI_VECTOR_PUSH(&scan->extents, extent);
+		*r = (struct relocation){ r->where, section, STN_UNDEF,
+			R_X86_64_NONE };
+	}
 }
 
 static bool
@@ -201,7 +260,7 @@ exports_function(linker_file_t lf, uintptr_t address)
 
 /*
  * A switch's table has relocations too, but into the middle of a function.  In
- * code that no symbol spans, the two cannot be told apart.
+ * code that no symbol or frame spans, the two cannot be told apart.
  */
 static bool
 is_entry(struct scan *scan, const struct relocation *r, uintptr_t address)
@@ -244,7 +303,6 @@ address_taken(const struct relocation *r)
 		return (*(const int32_t *)bytes);
 	case R_X86_64_PC32:
 	case R_X86_64_PLT32:
-		/* Unwind tables, too, refer so to functions. */
 		if (bytes[-2] != LEA_OPCODE ||
 		    (bytes[-1] & MODRM_NOT_REG) != MODRM_RIP)
 			return (0);
@@ -325,7 +383,6 @@ add_method(struct scan *scan, const struct relocation *r)
 static void
 read_relocations(struct scan *scan)
 {
-	SORT(&relocations);
 	for (uint32_t i = 0; i < relocations.count; i++) {
 		const struct relocation *r = &relocations.at[i];
 		uintptr_t address = address_taken(r);
@@ -381,7 +438,10 @@ cfi_scan_end(linker_file_t lf, struct cfi_findings *findings)
 		scan.marks = cfi_flow_alloc(scan.nsymbols);
 		scan.has_code = cfi_flow_alloc(
 		    (SHN_HIRESERVE + 1) * sizeof(bool));
+		SORT(&relocations);
 		index_symbols(&scan);
+		index_frames(&scan);
+		SORT(&scan.extents);
 		read_relocations(&scan);
 		read_definitions(&scan);
 		import_name(&scan, CFI_DOOR_CORE);

@@ -177,8 +177,13 @@ std::string Emitter::run(const Solution *Solved, const Rules &R,
      << Align << "\n";
   records(R);
   std::vector<cfi_fact> Flows;
-  if (O.Kind == CFI_IMAGE_KERNEL)
+  if (O.Kind == CFI_IMAGE_KERNEL) {
     Flows = foreignFlows();
+    // An empty set, with no name and no thunk.
+    OS << formatv(".p2align 3\n.quad 0\n.Lpool: .quad 0\n.globl cfi_pool\n"
+                  "cfi_pool: .quad .Lpool, 0, {0}, 0, 0, 0\n",
+                  CFI_NODE_POOL);
+  }
   if (Module)
     for (const Fact &F : All.Flows)
       Flows.push_back(F.Flow);

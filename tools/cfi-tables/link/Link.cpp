@@ -162,7 +162,8 @@ int ldCommand(Arguments Args) {
   std::vector<std::string> Drafting{"--strip-debug", "--no-fatal-warnings",
                                     "--unresolved-symbols=ignore-all"};
   if (O.Kind == CFI_IMAGE_KERNEL)
-    Drafting.emplace_back("--defsym=cfi_image=0");
+    Drafting.insert(Drafting.end(),
+                    {"--defsym=cfi_image=0", "--defsym=cfi_pool=0"});
   if (int Status = Linker.link(DraftFile.path(), Drafting, Log.path())) {
     errs() << check(MemoryBuffer::getFile(Log.path()), Log.path())->getBuffer();
     return Status;

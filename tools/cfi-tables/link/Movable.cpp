@@ -87,8 +87,15 @@ Splitter::Splitter(StringRef Path) : Object(Path) {
       RERAND_LOCAL_GOT_SECTION};
   for (auto [Part, Name] : enumerate(Names)) {
     Parts[Part] = Object.getOrAddSection(Name);
-    // With a name, it would be reported in place of the first function.
-    PartSymbols[Part] = Object.define("", Parts[Part], 0);
+    // A symbol with a name would be reported in place of the first function.
+    auto Own = find_if(Object.Symbols, [&, In = Parts[Part]](const auto &S) {
+      return S.Entry.getType() == STT_SECTION && S.Entry.st_shndx == In;
+    });
+    PartSymbols[Part] =
+        Own != Object.Symbols.end()
+            ? Own - Object.Symbols.begin()
+            : Object.define(("__rerand_" + Name.rsplit('.').second).str(),
+                            Parts[Part], 0);
   }
   Enter = Object.getOrAddSection(RERAND_ENTER_SECTION);
   Image = Object.getOrAddSection(RERAND_IMAGE_SECTION);

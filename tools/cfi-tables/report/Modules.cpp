@@ -99,8 +99,10 @@ static Summary summarize(Audit &A) {
   Summary S;
   S.Sets = setsOf(A);
   S.Verified = A.Problems.empty();
-  for (const cfi_fact &F : readArray(B, Header.ci_facts, Header.ci_nfacts))
-    S.Flows.push_back({F, {}});
+  // The kernel's count only while it has admitted foreign code.
+  if (Header.ci_kind == CFI_IMAGE_MODULE)
+    for (const cfi_fact &F : readArray(B, Header.ci_facts, Header.ci_nfacts))
+      S.Flows.push_back({F, {}});
 
   Facts Trace;
   S.Typed = findFacts(Trace, B.path());

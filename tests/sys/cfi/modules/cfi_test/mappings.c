@@ -20,10 +20,10 @@
 
 #ifdef CFI_TABLES
 #include <security/cfi/cfi.h>
+#include <security/cfi/cfi_door.h>
 #include <security/cfi/cfi_table.h>
 
 extern const struct cfi_image cfi_image;
-extern const volatile struct cfi_set cfi_pool;
 
 static bool
 is_writable(vm_offset_t va)
@@ -89,8 +89,7 @@ sysctl_writable(SYSCTL_HANDLER_ARGS)
 {
 	int writable, error;
 
-	writable = writable_mappings(__DEQUALIFY(void *, &cfi_pool),
-		       sizeof(cfi_pool)) +
+	writable = writable_mappings(&cfi_pool, sizeof(cfi_pool)) +
 	    writable_mappings(cfi_pool.cs_table - 1,
 		(1 + cfi_table_slots(cfi_pool.cs_table)) * sizeof(uintptr_t));
 	error = linker_file_foreach(inspect_file, &writable);

@@ -31,6 +31,12 @@ vendor_not_taken(void)
 	return (CFI_TEST_VENDOR);
 }
 
+/* An unwind table with absolute addresses, as old compilers made them. */
+__asm__(".pushsection .eh_frame, \"a\", @unwind\n"
+	"1: .long 12, 0; .byte 1, 0, 1, 0x78, 16, 0, 0, 0\n"
+	".long 20; .long . - 1b; .quad vendor_not_taken, 1\n"
+	".popsection");
+
 void
 vendor_hook(bool on)
 {
