@@ -14,7 +14,6 @@
 #include <sys/kernel.h>
 #include <sys/lock.h>
 #include <sys/malloc.h>
-#include <sys/mbuf.h>
 #include <sys/mutex.h>
 
 #include <vm/vm.h>
@@ -22,7 +21,7 @@
 
 #include <machine/vmparam.h>
 
-#include <net/bpf.h>
+struct bpf_insn;
 #include <net/bpf_jitter.h>
 
 #include "cfi_internal.h"

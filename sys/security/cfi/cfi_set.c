@@ -114,12 +114,13 @@ cfi_draft_open(struct cfi_draft *draft, cfi_addresses_t *members)
 
 	placed = cfi_flow_alloc(members->count * sizeof(bool));
 	for (size_t slot = 0; slot < cfi_table_slots(old); slot++) {
-		const uintptr_t *found;
+		const uintptr_t *found = NULL;
 
 		if (old[slot] == 0)
 			continue;
-		found = bsearch(&old[slot], members->at, members->count,
-		    sizeof(uintptr_t), cfi_compare_words);
+		if (members->count > 0)
+			found = bsearch(&old[slot], members->at, members->count,
+			    sizeof(uintptr_t), cfi_compare_words);
 		if (found == NULL) {
 			dropped++;
 			continue;
