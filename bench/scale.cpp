@@ -143,7 +143,7 @@ static void measure(unsigned Factor, const ScratchFile &Object) {
   O.Kind = CFI_IMAGE_KERNEL;
   ScratchFile Arrays("bin");
   Rules R;
-  emitPolicy(P, All, &Solved, O, R, Doors(R), Arrays);
+  emitPolicy(P, nullptr, All, &Solved, O, R, Doors(R), Arrays);
   Lap();
   findWidenings(All, Solved);
   Lap();

@@ -30,7 +30,8 @@ set_target_properties(cfi-plugin PROPERTIES PREFIX "")
 target_link_libraries(cfi-plugin LLVM)
 
 add_executable(cfi-tables ${COMMAND} $<TARGET_OBJECTS:shared>
-  ${TOP}/sys/security/cfi/cfi_flow.c ${TOP}/sys/security/cfi/cfi_table.c)
+  ${TOP}/sys/security/cfi/cfi_flow.c ${TOP}/sys/security/cfi/cfi_table.c
+  ${TOP}/sys/security/cfi/cfi_returns.c)
 target_link_libraries(cfi-tables LLVM)
 
 # The benchmark of the link is the command with another main.
@@ -39,8 +40,10 @@ add_executable(cfi-scale ${TOP}/bench/scale.cpp $<TARGET_OBJECTS:shared>
 target_link_libraries(cfi-scale LLVM)
 
 # Linked into every hardened hosted program.
-add_library(cfi-runtime STATIC runtime/violation.c
-  ${TOP}/sys/security/cfi/cfi_miss.S)
+add_library(cfi-runtime STATIC runtime/violation.c runtime/returns.c
+  ${TOP}/sys/security/cfi/cfi_miss.S ${TOP}/sys/security/cfi/cfi_return_miss.S)
+set_source_files_properties(runtime/returns.c
+  PROPERTIES COMPILE_OPTIONS "-O2;-mgeneral-regs-only")
 target_compile_options(cfi-runtime PRIVATE -fno-jump-tables)
 
 file(GLOB DATA CONFIGURE_DEPENDS *.rules report/*.html)

@@ -162,6 +162,7 @@ struct cfi_image {
 	const struct cfi_exception *ci_exceptions;
 	uint64_t ci_nexceptions;
 	struct cfi_graph ci_graph;
+	const struct cfi_returns *ci_returns; /* NULL if they go unchecked */
 };
 
 #endif /* !__ASSEMBLER__ */

@@ -6,7 +6,6 @@
 
 #include "driver/Commands.h"
 #include "driver/Inputs.h"
-#include "facts/Facts.h"
 #include "facts/Rules.h"
 #include "rewrite/Assembly.h"
 #include "rewrite/Movable.h"
@@ -143,7 +142,8 @@ static int runClang(std::vector<std::string> Args) {
 
 /// Writes the guarded form of an assembly file to \p Guarded.
 static int guardAssembly(const Invocation &Clang, const Input &Source,
-                         const Rules &R, const ScratchFile &Guarded) {
+                         const Options &O, const Rules &R,
+                         const ScratchFile &Guarded) {
   std::string Path = Source.Path;
   if (Source.Language == "assembler-with-cpp") {
     Path = Guarded.path();
@@ -166,11 +166,8 @@ static int guardAssembly(const Invocation &Clang, const Input &Source,
       return Status;
   }
   auto File = check(MemoryBuffer::getFileOrSTDIN(Path), Source.Path);
-  StringRef Text = File->getBuffer();
-  // What 'cfi-tables cc -S' wrote has its guards and facts already.
-  Guarded.write(Text.contains(FactsSection)
-                    ? Text.str()
-                    : rewriteAssembly(Text, Source.Path, Clang.IncludeDirs, R));
+  Guarded.write(rewriteAssembly(File->getBuffer(), Source.Path,
+                                Clang.IncludeDirs, R, O.Returns));
   return 0;
 }
 
@@ -218,7 +215,7 @@ int ccCommand(Arguments Args) {
     if (!StringRef(Source.Language).starts_with("assembler"))
       continue;
     const ScratchFile &Guarded = Scratch.emplace_back("s");
-    if (int Status = guardAssembly(Clang, Source, R, Guarded))
+    if (int Status = guardAssembly(Clang, Source, O, R, Guarded))
       return Status;
     if (!Links && Clang.Output.empty())
       Clang.Output = sys::path::stem(Source.Path).str() + ".o";
@@ -230,8 +227,9 @@ int ccCommand(Arguments Args) {
   // -Xclang, so that assembly files and the link are unaffected.
   Command.insert(Command.end(),
                  {"--start-no-unused-arguments",
-                  "-fpass-plugin=" + libraryFile("cfi-plugin.so"), "-Xclang",
-                  "-fsanitize=kcfi", "-Xclang",
+                  // Without it, a call may go through a register unguarded.
+                  "-fplt", "-fpass-plugin=" + libraryFile("cfi-plugin.so"),
+                  "-Xclang", "-fsanitize=kcfi", "-Xclang",
                   O.Kind == CFI_IMAGE_PROGRAM
                       ? "-debug-info-kind=unused-types"
                       : "-debug-info-kind=constructor"});

@@ -160,12 +160,13 @@ void Facts::add(cfi_fact_kind Kind, Node Dst, Node Src, uint32_t Key,
 
 void Facts::redirect(Site &S, Node Callee) {
   // Profiles and backtraces show the readable part. It does not identify the
-  // set: units may know one node by different names.
+  // set: units may know one node by different names. thunkLabel() reads the
+  // end.
   std::string Thunk = ThunkPrefix;
   for (char C : nameOf(Callee).take_front(64))
     if (isAlnum(C) || C == '_' || C == '.')
       Thunk += C;
-  Thunk += "." + utohexstr(cfi_flow_part(Callee, S.Type), true);
+  Thunk += "." + utohexstr(S.Type, true) + "." + utohexstr(Callee, true);
   // The solver knows only nodes that a fact names, so add one that does
   // nothing.
   copy(Callee, Callee, 0);

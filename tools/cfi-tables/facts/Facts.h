@@ -25,6 +25,8 @@ using Node = uint64_t;
 constexpr char FactsSection[] = ".cfi.facts";
 /// Where a linked binary keeps them: with its debug information.
 constexpr char TraceSection[] = ".debug_cfi_facts";
+/// In assembly that has its facts, this comes before the unit's name.
+constexpr char UnitSymbol[] = ".Lcfi.unit.";
 constexpr char ThunkPrefix[] = "__cfi_call.";
 constexpr char IndexPrefix[] = "__cfi_index.";
 
@@ -171,6 +173,7 @@ public:
   void redirect(Site &S, Node Callee);
   /// \}
 
+  const std::string &unit() const { return Unit; }
   String intern(llvm::StringRef Text);
   llvm::StringRef text(String Index) const { return Strings[Index]; }
   std::string describe(Location At) const;

@@ -91,6 +91,12 @@ static void addRule(Rules &R, ArrayRef<const char *> Words,
          Verb == "interpose" ? Rules::Interposition::Interpose
          : Verb == "replace" ? Rules::Interposition::Replace
                              : Rules::Interposition::Gate});
+  } else if (Verb == "returns-to" || Verb == "returns-for") {
+    Expect(2, Verb == "returns-to" ? "FUNCTION LABEL" : "FUNCTION OTHER");
+    R.Resumptions.push_back({Place, Words[1], Words[2], Verb == "returns-to"});
+  } else if (Verb == "unchecked") {
+    Expect(2, "SYMBOL \"REASON\"");
+    R.Unchecked[Words[1]] = Words[2];
   } else if (Verb == "unguarded") {
     Expect(2, "SYMBOL \"REASON\"");
     R.Unguarded[Words[1]] = Words[2];

@@ -82,8 +82,17 @@ struct Rules {
   };
   std::vector<Interposition> Interpositions;
 
-  /// Symbols whose indirect transfers are left alone, and why.
-  std::map<std::string, std::string, std::less<>> Unguarded;
+  /// A return in assembly that goes where no call leads.
+  struct Resumption {
+    /// The code of From returns to the label At, or else to At's callers.
+    std::string Place, From, At;
+    bool Lands;
+  };
+  std::vector<Resumption> Resumptions;
+
+  /// Symbols whose indirect transfers, or returns, are left alone, and why.
+  using Excuses = std::map<std::string, std::string, std::less<>>;
+  Excuses Unguarded, Unchecked;
 };
 
 } // namespace cfi

@@ -4,6 +4,7 @@
 #include "facts/Rules.h"
 #include "link/Doors.h"
 #include "link/Policy.h"
+#include "link/Returns.h"
 #include "security/cfi/cfi_door.h"
 #include "solve/Solution.h"
 #include "support/Host.h"
@@ -28,12 +29,14 @@ public:
   Emitter(const Policy &P, const Facts &All, const Options &O,
           const ScratchFile &ArrayFile)
       : P(P), All(All), O(O), ArrayFile(ArrayFile) {}
-  std::string run(const Solution *Solved, const Rules &R, const Doors &D);
+  std::string run(const Returns *Back, const Solution *Solved, const Rules &R,
+                  const Doors &D);
 
 private:
   std::string address(uint32_t Target) const;
   void thunk(size_t Number);
-  void records(const Rules &R);
+  void records(const Rules::Excuses &Excuses);
+  void returns(const Returns &Back);
   size_t graph(const Solution &Solved);
   template <typename T> void array(StringRef Label, const std::vector<T> &Data);
 
@@ -95,7 +98,7 @@ void Emitter::thunk(size_t Number) {
   OS << formatv(".Lend{0}:\n", Number);
 }
 
-void Emitter::records(const Rules &R) {
+void Emitter::records(const Rules::Excuses &Excuses) {
   OS << ".Lsets:\n";
   for (auto [Number, Set] : enumerate(P.Sets))
     OS << formatv(".Lset{0}: .quad .Ltable{1}\n.long {2}, {3}\n"
@@ -112,13 +115,13 @@ void Emitter::records(const Rules &R) {
   for (auto [Number, Target] : enumerate(P.Targets))
     OS << formatv(".quad {0}, {1}\n", Target.Id, address(Number));
   OS << ".Lexceptions:\n";
-  for (size_t Number = 0; Number < R.Unguarded.size(); ++Number)
+  for (size_t Number = 0; Number < Excuses.size(); ++Number)
     OS << formatv(".quad .Lsymbol{0}, .Lreason{0}\n", Number);
 
   for (auto [Number, Set] : enumerate(P.Sets))
     OS << formatv(".Lname{0}: .asciz {1}\n", Number,
                   quoted(All.nameOf(Set.Example->Callee)));
-  for (auto [Number, Entry] : enumerate(R.Unguarded))
+  for (auto [Number, Entry] : enumerate(Excuses))
     OS << formatv(".Lsymbol{0}: .asciz {1}\n.Lreason{0}: .asciz {2}\n", Number,
                   quoted(Entry.first), quoted(Entry.second));
 }
@@ -133,6 +136,20 @@ void Emitter::array(StringRef Label, const std::vector<T> &Data) {
   Arrays.append(reinterpret_cast<const char *>(Data.data()), Size);
 }
 
+void Emitter::returns(const Returns &Back) {
+  array(".Lpairs", Back.Pairs);
+  array(".Lleads", Back.Leads);
+  if (Back.Granules)
+    OS << formatv(".globl {0}\n.hidden {0}\n{0}: .zero {1}\n", CheckedSymbol,
+                  Back.Granules / 8);
+  if (O.Kind != CFI_IMAGE_MODULE)
+    OS << ".globl cfi_returns\n.hidden cfi_returns\ncfi_returns:\n";
+  OS << formatv(".Lreturns: .quad {0}, .Lleads, {1}, {2}, {3}\n",
+                Back.Pairs.empty() ? "0" : ".Lpairs+" + utostr(CFI_PAIR_SIZE),
+                Back.Leads.size(), Back.Granules ? CheckedSymbol : "0",
+                Back.Granules);
+}
+
 size_t Emitter::graph(const Solution &Solved) {
   Graph G = Solved.graph();
   array(".Lids", G.Ids);
@@ -143,8 +160,8 @@ size_t Emitter::graph(const Solution &Solved) {
   return G.Ids.size();
 }
 
-std::string Emitter::run(const Solution *Solved, const Rules &R,
-                         const Doors &D) {
+std::string Emitter::run(const Returns *Back, const Solution *Solved,
+                         const Rules &R, const Doors &D) {
   bool Module = O.Kind == CFI_IMAGE_MODULE;
   bool Program = O.Kind == CFI_IMAGE_PROGRAM;
   // The loader protects a module's sections by the page.
@@ -175,7 +192,12 @@ std::string Emitter::run(const Solution *Solved, const Rules &R,
          : Program ? ".section .data.rel.ro,\"aw\",@progbits\n"
                    : ".section .rodata\n")
      << Align << "\n";
-  records(R);
+  Rules::Excuses Excuses = R.Unguarded;
+  if (Back) {
+    Excuses.insert(R.Unchecked.begin(), R.Unchecked.end());
+    returns(*Back);
+  }
+  records(Excuses);
   std::vector<cfi_fact> Flows;
   if (O.Kind == CFI_IMAGE_KERNEL) {
     Flows = foreignFlows();
@@ -196,11 +218,10 @@ std::string Emitter::run(const Solution *Solved, const Rules &R,
                 CFI_FORMAT_VERSION, unsigned(O.Kind),
                 Program ? 0 : xxh3_64bits(O.KernelId), P.Sets.size(),
                 P.Targets.size(), Program ? "0" : ".Lfacts", Flows.size(),
-                R.Unguarded.size());
+                Excuses.size());
   OS << (Nodes ? ".quad .Lids, .Ltoken_start, .Ltokens, .Ledge_start, .Ledges, "
                : ".quad 0, 0, 0, 0, 0, ")
-     << Nodes << "\n"
-     << Align << "\n";
+     << Nodes << (Back ? ", .Lreturns\n" : ", 0\n") << Align << "\n";
 
   OS << formatv(".section {0},\"{1}\",@progbits\n.p2align 3\n.quad cfi_image\n",
                 D.Mixed ? CFI_MIXED_SECTION : CFI_IMAGE_SECTION,
@@ -214,10 +235,10 @@ std::string Emitter::run(const Solution *Solved, const Rules &R,
   return std::move(Text);
 }
 
-std::string emitPolicy(const Policy &P, const Facts &All,
+std::string emitPolicy(const Policy &P, const Returns *Back, const Facts &All,
                        const Solution *Solved, const Options &O, const Rules &R,
                        const Doors &D, const ScratchFile &Arrays) {
-  return Emitter(P, All, O, Arrays).run(Solved, R, D);
+  return Emitter(P, All, O, Arrays).run(Back, Solved, R, D);
 }
 
 } // namespace cfi

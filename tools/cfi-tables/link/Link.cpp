@@ -11,7 +11,9 @@
 #include "link/Linked.h"
 #include "link/Movable.h"
 #include "link/Policy.h"
+#include "link/Returns.h"
 #include "link/Vendor.h"
+#include "rewrite/ReturnForms.h"
 #include "solve/Assumptions.h"
 #include "solve/Boundary.h"
 #include "solve/Solution.h"
@@ -121,8 +123,12 @@ static void writeIndexes(const Policy &P, const std::string &Path) {
 static int tidy(const Facts &All, const Invocation &Linker,
                 const std::string &Path) {
   ScratchFile Trace("facts");
-  std::vector<std::string> Command{llvmProgram("llvm-objcopy"), Path, "-R",
-                                   FactsSection};
+  std::vector<std::string> Command{llvmProgram("llvm-objcopy"),
+                                   Path,
+                                   "-R",
+                                   FactsSection,
+                                   "-R",
+                                   LeadsSection};
   if (Linker.Strip.empty()) {
     Trace.write(All.serialize());
     Command.insert(Command.end(),
@@ -158,12 +164,15 @@ int ldCommand(Arguments Args) {
     D.Mixed = true;
   }
 
-  ScratchFile DraftFile("draft"), Log("log");
+  ScratchFile DraftFile("draft"), Log("log"), Map("map");
   std::vector<std::string> Drafting{"--strip-debug", "--no-fatal-warnings",
                                     "--unresolved-symbols=ignore-all"};
   if (O.Kind == CFI_IMAGE_KERNEL)
     Drafting.insert(Drafting.end(),
-                    {"--defsym=cfi_image=0", "--defsym=cfi_pool=0"});
+                    {"--defsym=cfi_image=0", "--defsym=cfi_pool=0",
+                     "--defsym=cfi_returns=0"});
+  if (O.Kind == CFI_IMAGE_PROGRAM)
+    Drafting.insert(Drafting.end(), {"--cref", "--Map=" + Map.path()});
   if (int Status = Linker.link(DraftFile.path(), Drafting, Log.path())) {
     errs() << check(MemoryBuffer::getFile(Log.path()), Log.path())->getBuffer();
     return Status;
@@ -195,9 +204,15 @@ int ldCommand(Arguments Args) {
   }
   const Solution *Flows = Solved ? &*Solved : nullptr;
   Policy P(All, Draft, Flows);
+  std::optional<Returns> Back;
+  if (Draft.symbol(ReturnMiss))
+    Back.emplace(
+        All, Draft, P, Flows, O, R,
+        check(MemoryBuffer::getFile(Map.path()), Map.path())->getBuffer());
 
   ScratchFile Source("s"), Arrays("bin"), Object("o");
-  Source.write(emitPolicy(P, All, Flows, O, R, D, Arrays));
+  Source.write(
+      emitPolicy(P, Back ? &*Back : nullptr, All, Flows, O, R, D, Arrays));
   if (int Status = run({llvmProgram("clang"), "--target=x86_64-elf", "-c",
                         Source.path(), "-o", Object.path()}))
     return Status;
@@ -210,6 +225,8 @@ int ldCommand(Arguments Args) {
   if (int Status = Linker.link(Result.path(), Finishing))
     return Status;
   writeIndexes(P, Result.path());
+  if (Back)
+    Back->finish(Result.path());
   if (int Status = tidy(All, Linker, Result.path()))
     return Status;
   if (O.Movable)

@@ -12,6 +12,7 @@ namespace cfi {
 
 class Doors;
 class Linked;
+class Returns;
 class ScratchFile;
 class Solution;
 struct Options;
@@ -48,7 +49,7 @@ struct Policy {
 };
 
 /// The assembly for a policy. Bulky arrays are left in \p Arrays.
-std::string emitPolicy(const Policy &P, const Facts &All,
+std::string emitPolicy(const Policy &P, const Returns *Back, const Facts &All,
                        const Solution *Solved, const Options &O, const Rules &R,
                        const Doors &D, const ScratchFile &Arrays);
 

@@ -50,11 +50,16 @@ void findSpellings(ArrayRef<AsmToken> Statement,
   ArrayRef<AsmToken> Rest = Statement;
   if (!Rest.empty() && Rest[0].getString().equals_insensitive("notrack"))
     Rest = Rest.drop_front();
+  if (Rest.empty())
+    return;
+  std::string Mnemonic = Rest[0].getString().lower();
+  bool Calls = is_contained({"call", "callq"}, Mnemonic);
   if (Rest.size() >= 3 && Rest[1].is(AsmToken::Star) &&
-      is_contained({"call", "callq", "jmp", "jmpq"},
-                   Rest[0].getString().lower()))
+      (Calls || is_contained({"jmp", "jmpq"}, Mnemonic)))
     Found.push_back(
         {span(Statement[0], Rest.back()), span(Rest[2], Rest.back())});
+  else if (Rest.size() == 1 ? is_contained({"ret", "retq"}, Mnemonic) : Calls)
+    Found.push_back({span(Statement[0], Rest.back()), ""});
 }
 
 std::string markSpellings(StringRef Source, ArrayRef<AsmSpelling> Spellings) {
@@ -298,6 +303,11 @@ bool AsmListing::isIndirect(const AsmStatement &S) const {
   return S.Kind == AsmStatement::Instruction && S.Is64Bit &&
          is_contained({"CALL64r", "CALL64m", "JMP64r", "JMP64m"},
                       opcodeName(S.Inst).split('_').first);
+}
+
+bool AsmListing::isReturn(const AsmStatement &S) const {
+  return S.Kind == AsmStatement::Instruction && S.Is64Bit &&
+         is_contained({"RET64", "RETI64"}, opcodeName(S.Inst));
 }
 
 bool AsmListing::isZeroing(const MCInst &Inst) const {

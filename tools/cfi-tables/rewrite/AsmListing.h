@@ -24,11 +24,11 @@
 
 namespace cfi {
 
-/// Source text that spells `call *X`, `jmp *X` or a numeric label. In a macro,
-/// one spelling gives rise to any number of statements.
+/// Source text that spells a call, `jmp *X`, `ret` or a numeric label. In a
+/// macro, one spelling gives rise to any number of statements.
 struct AsmSpelling {
   llvm::StringRef Text;
-  llvm::StringRef Operand; ///< X; empty for a label.
+  llvm::StringRef Operand; ///< X, for an indirect transfer.
   unsigned Expansions = 0;
 };
 
@@ -97,6 +97,9 @@ public:
 
   /// Whether this is a near, 64-bit `call *X` or `jmp *X`.
   bool isIndirect(const AsmStatement &S) const;
+
+  /// Whether this is a near, 64-bit return.
+  bool isReturn(const AsmStatement &S) const;
 
   /// Whether this is `xor R, R` or `sub R, R`, which only seem to read R.
   bool isZeroing(const llvm::MCInst &Inst) const;

@@ -1,13 +1,15 @@
 //===- Assembly.cpp - Guard the indirect transfers of an assembly file ----===//
 // SPDX-License-Identifier: BSD-2-Clause
 //
-// Replaces the text of each `call *X` and `jmp *X` with a transfer to a thunk.
+// Replaces the text of each `call *X` and `jmp *X` with a transfer to a thunk,
+// and that of each `ret` with its check. Each call gains a marker.
 // Editing the text, instead of printing the file anew, keeps encodings, debug
 // lines and directives that we know nothing about. Where a macro's expansions
 // need different replacements, the assembler counts them and picks one.
 
 #include "rewrite/Assembly.h"
 #include "rewrite/AsmFlow.h"
+#include "rewrite/AsmReturns.h"
 #include "support/Diagnostics.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -60,28 +62,32 @@ bool needsScratch(const AsmListing &Listing, ArrayRef<AsmStatement> Start) {
 
 class Rewriter {
 public:
-  Rewriter(StringRef Source, StringRef Name, ArrayRef<std::string> IncludeDirs,
-           const Rules &R)
-      : Source(Source), R(R), Listing(Source, Name, IncludeDirs),
-        // One file may be assembled twice, with different macros.
-        F((Name + ":" + utohexstr(xxh3_64bits(Source))).str()),
-        Symbols(Listing, F) {}
-  std::string run();
+  Rewriter(StringRef Source, StringRef Name, StringRef Unit,
+           ArrayRef<std::string> IncludeDirs, const Rules &R,
+           std::optional<ReturnForm> Returns)
+      : Source(Source), R(R), Returns(Returns),
+        Listing(Source, Name, IncludeDirs), F(Unit.str()), Symbols(Listing, F) {
+  }
+  /// What 'cfi-tables cc -S' wrote lacks only the guards of its returns.
+  std::string run(bool Compiled);
 
 private:
   [[noreturn]] void refuse(const AsmStatement &S, const Twine &Problem) const;
-  bool isUnguarded(const AsmStatement &S) const;
+  bool isListed(const AsmStatement &S, const Rules::Excuses &List) const;
   void guard(const AsmStatement &S, Node Callee);
   void replace(const AsmStatement &S, std::string Text);
+  std::string guardReturns();
   std::string targetSymbols();
 
   StringRef Source;
   const Rules &R;
+  const std::optional<ReturnForm> Returns;
   AsmListing Listing;
   Facts F;
   AsmSymbols Symbols;
   /// For each spelling that changes, the text of each of its expansions.
   std::map<unsigned, std::vector<std::string>> Replacements;
+  DenseMap<const AsmStatement *, Node> Sets;
   DenseSet<const MCSymbol *> JumpTargets; ///< Labels inside a function.
 };
 
@@ -90,16 +96,18 @@ void Rewriter::refuse(const AsmStatement &S, const Twine &Problem) const {
   fatal(File + ":" + Twine(Line) + ": " + Problem);
 }
 
-bool Rewriter::isUnguarded(const AsmStatement &S) const {
-  // Every guard ends in this function, which verify knows by its instructions.
-  if (S.Owner && S.Owner->getName() == "__cfi_miss")
+bool Rewriter::isListed(const AsmStatement &S,
+                        const Rules::Excuses &List) const {
+  // Guards end in these functions, which verify knows by their instructions.
+  if (S.Owner &&
+      is_contained({"__cfi_miss", ReturnMiss, JumpMiss}, S.Owner->getName()))
     return true;
-  if (S.Owner && R.Unguarded.count(S.Owner->getName()))
+  if (S.Owner && List.count(S.Owner->getName()))
     return true;
   return any_of(Listing.Ends, [&](const auto &Sized) {
     auto [Symbol, End] = Sized;
     ArrayRef<AsmStatement> Body = Listing.from(Symbol);
-    return R.Unguarded.count(Symbol->getName()) && &S >= Body.begin() &&
+    return List.count(Symbol->getName()) && &S >= Body.begin() &&
            &S < Body.end() && S.Position < End;
   });
 }
@@ -112,8 +120,10 @@ void Rewriter::replace(const AsmStatement &S, std::string Text) {
 }
 
 void Rewriter::guard(const AsmStatement &S, Node Callee) {
-  if (isUnguarded(S))
+  std::string Marker = Returns ? "; " + asBytes(marker(Callee, false)) : "";
+  if (isListed(S, R.Unguarded))
     return;
+  Sets[&S] = Callee;
   if (!S.Spelling)
     refuse(S, "cannot guard this indirect transfer; spell it 'call *X' or "
               "'jmp *X' in this file, not in a macro argument or an .include");
@@ -130,12 +140,40 @@ void Rewriter::guard(const AsmStatement &S, Node Callee) {
     return replace(S, formatv("movq {0}, %r10; jmp {1}", Operand, Thunk));
   }
   if (!needsScratch(Listing, Listing.after(S)))
-    return replace(S, formatv("movq {0}, %r10; call {1}", Operand, Thunk));
+    return replace(
+        S, formatv("movq {0}, %r10; call {1}{2}", Operand, Thunk, Marker));
   // The caller counts on a callee that preserves everything, as on the way out
   // of an interrupt. X comes first because it may be relative to %rsp.
   replace(S, formatv("pushq {0}; pushq %r10; movq 8(%rsp), %r10; "
-                     "movq %r11, 8(%rsp); call {1}; popq %r10; popq %r11",
-                     Operand, Thunk));
+                     "movq %r11, 8(%rsp); call {1}{2}; popq %r10; popq %r11",
+                     Operand, Thunk, Marker));
+}
+
+/// Returns the directives that record the leads.
+std::string Rewriter::guardReturns() {
+  AsmReturns Graph(Listing, Symbols, Sets, *Returns);
+  for (const auto &[Section, Statements] : Listing.Sections)
+    for (const AsmStatement &S : Statements) {
+      const MCSymbol *Target = S.Is64Bit ? Listing.directTarget(S) : nullptr;
+      bool Calls = Target && Listing.describe(S.Inst).isCall();
+      if (!Calls && (!Listing.isReturn(S) || isListed(S, R.Unchecked)))
+        continue;
+      if (!S.Spelling)
+        refuse(S, "cannot guard this; spell it 'call X' or 'ret' in this "
+                  "file, not in a macro argument or an .include");
+      if (!Calls) {
+        replace(S, Graph.check(S));
+        continue;
+      }
+      std::string Call =
+          Listing.Spellings[*S.Spelling].Text.str() + Graph.afterCall(S);
+      // Another file's code has the ordinary checks, which use both registers.
+      if (Listing.from(resolveAlias(Target)).empty() &&
+          needsScratch(Listing, Listing.after(S)))
+        Call = "pushq %r11; pushq %r10; " + Call + "; popq %r10; popq %r11";
+      replace(S, Call);
+    }
+  return Graph.Leads + ".globl " + ReturnMiss + "\n";
 }
 
 std::string Rewriter::targetSymbols() {
@@ -174,12 +212,18 @@ std::string chooseByExpansion(unsigned Spelling, ArrayRef<std::string> Texts) {
   return Line;
 }
 
-std::string Rewriter::run() {
-  F.Why = Breach::Assembly;
-  addAssemblyFlows(Listing, Symbols, F, R.TypedWords,
-                   [&](const AsmStatement &S, Node N) { guard(S, N); });
-  std::string Appendix = targetSymbols();
-  F.prune();
+std::string Rewriter::run(bool Compiled) {
+  std::string Appendix;
+  if (!Compiled) {
+    F.Why = Breach::Assembly;
+    addAssemblyFlows(Listing, Symbols, F, R.TypedWords,
+                     [&](const AsmStatement &S, Node N) { guard(S, N); });
+    Appendix = targetSymbols();
+    F.prune();
+    Appendix += F.assembly();
+  }
+  if (Returns)
+    Appendix += guardReturns();
 
   std::string Out;
   const char *Done = Source.begin();
@@ -189,20 +233,36 @@ std::string Rewriter::run() {
     Out += chooseByExpansion(Spelling, Texts);
     Done = Old.end();
   }
-  return Out.append(Done, Source.end()) + "\n" + Appendix + F.assembly();
+  return Out.append(Done, Source.end()) + "\n" + Appendix;
 }
 
 } // namespace
 
 std::string rewriteAssembly(StringRef Preprocessed, StringRef SourceName,
-                            ArrayRef<std::string> IncludeDirs, const Rules &R) {
+                            ArrayRef<std::string> IncludeDirs, const Rules &R,
+                            std::optional<ReturnForm> Returns) {
   // The assembler would stop at ".end", before it came to the facts.
   SmallVector<StringRef, 1> End;
   if (Regex("^[ \t]*\\.end[ \t\r]*$", Regex::Newline).match(Preprocessed, &End))
     Preprocessed =
         Preprocessed.take_front(End[0].begin() - Preprocessed.begin());
-  std::string Terminated = Preprocessed.str();
-  return Rewriter(Terminated, SourceName, IncludeDirs, R).run();
+  std::string Text = Returns ? spellReturns(Preprocessed) : Preprocessed.str();
+  for (const Rules::Resumption &Rule : R.Resumptions)
+    if (Returns && Rule.Lands)
+      Text = Regex("(^|[^[:alnum:]_.$])" + Regex::escape(Rule.At) + "[ \t]*:")
+                 .sub("\\0 " +
+                          asBytes(marker(Facts().function(Rule.From, false),
+                                         false)) +
+                          ";",
+                      Text);
+
+  // One file may be assembled twice, with different macros.
+  std::string Unit = (SourceName + ":" + utohexstr(xxh3_64bits(Text))).str();
+  StringRef Stated = StringRef(Text).split(UnitSymbol).second;
+  if (!Stated.empty())
+    Unit = Stated.take_while(isHexDigit);
+  return Rewriter(Text, SourceName, Unit, IncludeDirs, R, Returns)
+      .run(!Stated.empty());
 }
 
 } // namespace cfi

@@ -6,6 +6,8 @@
 
 #include "facts/Rules.h"
 
+#include "support/Options.h"
+
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 
@@ -18,7 +20,7 @@ namespace cfi {
 std::string rewriteAssembly(llvm::StringRef Preprocessed,
                             llvm::StringRef SourceName,
                             llvm::ArrayRef<std::string> IncludeDirs,
-                            const Rules &R);
+                            const Rules &R, std::optional<ReturnForm> Returns);
 
 } // namespace cfi
 

@@ -86,9 +86,12 @@ void Compilation::last(Module &M) {
   guardJumps(M);
   markTargets(M, Out, Globals);
   Out.prune();
-  M.appendModuleInlineAsm(Out.assembly());
+  M.appendModuleInlineAsm(Out.assembly() + ".set " + UnitSymbol + Out.unit() +
+                          ", 0");
   if (O.Movable)
     makeMovable(M);
+  if (O.Returns)
+    guardReturns(M, Out, *O.Returns);
 }
 
 static void registerPasses(PassBuilder &Builder) {

@@ -19,6 +19,7 @@ namespace cfi {
 class Facts;
 struct Function;
 struct Rules;
+enum class ReturnForm;
 
 /// Applies the interpositions meant for this unit, before its facts are taken.
 void interpose(llvm::Module &M, const Rules &R);
@@ -36,6 +37,10 @@ void markTargets(llvm::Module &M, Facts &Out,
 
 /// Leaves no indirect jump but through a bounded, read-only table.
 void guardJumps(llvm::Module &M);
+
+/// Has the code generator mark each call and check each return, in the form
+/// \p Usual where the calling convention allows. This must come last.
+void guardReturns(llvm::Module &M, Facts &Out, ReturnForm Usual);
 
 } // namespace cfi
 

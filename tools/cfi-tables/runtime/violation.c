@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "runtime.h"
 #include "security/cfi/cfi_format.h"
 
 void cfi_violation(const struct cfi_set *, uintptr_t, uintptr_t)
@@ -95,5 +96,18 @@ cfi_violation(const struct cfi_set *set, uintptr_t target, uintptr_t site)
 	dprintf(STDERR_FILENO,
 	    "\ncfi: the site calls through %s (%u target%s); pid %d\n",
 	    set->cs_name, targets, targets == 1 ? "" : "s", (int)getpid());
+	abort();
+}
+
+void
+cfi_stop_return(uintptr_t check, uintptr_t target)
+{
+	dprintf(STDERR_FILENO, "cfi: return in ");
+	describe(check);
+	dprintf(STDERR_FILENO, " may not reach ");
+	describe(target);
+	dprintf(STDERR_FILENO,
+	    "\ncfi: no call there leads to this function; pid %d\n",
+	    (int)getpid());
 	abort();
 }

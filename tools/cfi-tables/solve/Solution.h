@@ -44,6 +44,8 @@ public:
   /// What a kernel carries. Only for a solution without a base.
   Graph graph() const;
 
+  const cfi_flow *flow() const { return Flow; }
+
 private:
   std::vector<Node> unsortedTokens(Node Id) const;
 

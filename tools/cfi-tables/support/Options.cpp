@@ -25,6 +25,7 @@ Options Options::parse(ArrayRef<std::string> Args) {
         "response file");
 
   Options O;
+  StringRef Returns;
   for (StringRef Arg : Expanded) {
     StringRef Value = Arg;
     bool Ours = true;
@@ -40,12 +41,20 @@ Options Options::parse(ArrayRef<std::string> Args) {
       O.DropDebugInfo = true;
     else if (Value.consume_front("--kernel-id="))
       O.KernelId = Value;
+    else if (Value.consume_front("--returns="))
+      Returns = Value;
     else if (Value.consume_front("--rules="))
       O.RuleFiles.push_back(Value.str());
     else
       Ours = false;
     (Ours ? O.Ours : O.Others).push_back(Arg.str());
   }
+  if (Returns == "ret" || (Returns.empty() && O.Kind == CFI_IMAGE_PROGRAM))
+    O.Returns = ReturnForm::Plain;
+  else if (Returns == "jump")
+    O.Returns = ReturnForm::Jump;
+  else if (!Returns.empty() && Returns != "unchecked")
+    fatal("--returns=" + Returns + ": expected ret, jump or unchecked");
   if (O.Movable && O.Kind != CFI_IMAGE_MODULE)
     fatal("--movable needs --module");
   return O;

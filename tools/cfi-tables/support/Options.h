@@ -8,6 +8,7 @@
 
 #include "llvm/ADT/ArrayRef.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,14 @@ namespace cfi {
 /// The name under which clang runs this program as its linker. CMake looks for
 /// one that ends in "-ld".
 constexpr char LinkerName[] = "cfi-tables-ld";
+
+/// How a return is checked; see rewrite/ReturnForms.h.
+enum class ReturnForm {
+  Plain,       ///< Changes %r10, %r11 and the flags.
+  Jump,        ///< The same, and leaves by a jump through %r11.
+  KeepsR10,    ///< For the conventions that leave only %r11 to the callee.
+  Transparent, ///< Changes nothing, and expects a marker that is skipped.
+};
 
 struct Options {
   /// Takes ours out of \p Args, expands response files, and keeps the rest.
@@ -26,6 +35,8 @@ struct Options {
   static Options inherited();
 
   cfi_image_kind Kind = CFI_IMAGE_PROGRAM;
+  /// The form for ordinary functions, unless returns go unchecked.
+  std::optional<ReturnForm> Returns;
   bool Movable = false;
   bool Plain = false;
   /// Debug information is there only for the analysis.
