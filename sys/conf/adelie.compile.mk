@@ -21,9 +21,12 @@ _ADELIE_BUILDDIR:=	${KERNBUILDDIR:U${.CURDIR}}
     (defined(KERNBUILDDIR) || exists(${.CURDIR}/config.c))
 _ADELIE_OPTIONS!=	awk '{ print $$2 }' ${_ADELIE_BUILDDIR}/opt_global.h
 .endif
-.if !empty(_ADELIE_OPTIONS:MRERAND) && empty(_ADELIE_OPTIONS:MCFI_TABLES)
-.error adelie: "options RERAND" needs "options CFI_TABLES"
+.for option needed in RERAND CFI_TABLES CFI_RETURNS CFI_TABLES \
+    CFI_RETURNS_JUMP CFI_RETURNS
+.if !empty(_ADELIE_OPTIONS:M${option}) && empty(_ADELIE_OPTIONS:M${needed})
+.error adelie: "options ${option}" needs "options ${needed}"
 .endif
+.endfor
 
 # Installing and cleaning need no compiler, and so no tool.
 .if !empty(_ADELIE_OPTIONS:MCFI_TABLES) && \
@@ -40,6 +43,9 @@ _ADELIE_TOOL_SUM=	cat ${CFI_TABLES} ${_ADELIE_PLUGIN} | sha256sum | cut -c 1-64
 _ADELIE_MODE=	--module ${"${_ADELIE_OPTIONS:MRERAND}" != "" && "${RERAND_MODULES:M${KMOD}}" != "":?--movable:}
 .else
 _ADELIE_MODE=	--kernel
+.endif
+.if !empty(_ADELIE_OPTIONS:MCFI_RETURNS)
+_ADELIE_MODE+=	--returns=${"${_ADELIE_OPTIONS:MCFI_RETURNS_JUMP}" != "":?jump:ret}
 .endif
 _ADELIE_MODE+=	--rules=${_ADELIE_RULES}
 

@@ -31,6 +31,7 @@ struct event {
 	u_int state;
 	pid_t pid;
 	const char *outcome;
+	bool is_return;
 	uint64_t key;
 	uintptr_t site;
 	uintptr_t target;
@@ -56,7 +57,10 @@ cfi_event_post(const struct cfi_stray *stray, const char *outcome, pid_t pid)
 		event->key = cfi_site_key(stray);
 		event->site = stray->site;
 		event->target = stray->target;
-		strlcpy(event->set, stray->set->cs_name, sizeof(event->set));
+		event->is_return = stray->set == NULL;
+		if (!event->is_return)
+			strlcpy(event->set, stray->set->cs_name,
+			    sizeof(event->set));
 
 		/* Pairs with the acquire in send_events(). */
 		atomic_store_rel_int(&event->state, READY);
@@ -90,9 +94,11 @@ send_event(const struct event *event)
 	    event->outcome, event->key, event->pid);
 	add_address(sb, "site", event->site);
 	add_address(sb, "target", event->target);
-	add_text(sb, "set", event->set);
+	if (!event->is_return)
+		add_text(sb, "set", event->set);
 	if (sbuf_finish(sb) == 0)
-		devctl_notify("CFI", "call", "VIOLATION", sbuf_data(sb));
+		devctl_notify("CFI", event->is_return ? "return" : "call",
+		    "VIOLATION", sbuf_data(sb));
 	sbuf_delete(sb);
 }
 

@@ -26,13 +26,15 @@ static u_int CFI_SEALED nkeys = 0;
 
 /*
  * A site and its thunk are in one binary, so the distance between them does not
- * depend on where that was loaded.
+ * depend on where that was loaded.  A function's returns share one key.
  */
 uint64_t
 cfi_site_key(const struct cfi_stray *stray)
 {
 	const struct cfi_set *set = stray->set;
 
+	if (set == NULL)
+		return (cfi_flow_part(stray->label, 1));
 	return (cfi_flow_part(set->cs_node ^ set->cs_type,
 	    stray->site - set->cs_thunk));
 }
@@ -121,7 +123,7 @@ cfi_exempt_seal(void)
 }
 
 void
-cfi_exempt_advise(const char *site_name, uint64_t key)
+cfi_exempt_advise(const char *what, const char *site_name, uint64_t key)
 {
 	char label[CFI_NAME_SIZE];
 
@@ -131,9 +133,9 @@ cfi_exempt_advise(const char *site_name, uint64_t key)
 		if (!isalpha(*c) && !isdigit(*c) && *c != '_')
 			*c = '.';
 	printf(
-	    "cfi: if the call is legal, exempt this site in loader.conf:\n" TUNABLE
+	    "cfi: if the %s is legal, exempt this site in loader.conf:\n" TUNABLE
 	    ".%s=\"" CFI_KEY_FORMAT "\"\n",
-	    label, key);
+	    what, label, key);
 }
 
 static int

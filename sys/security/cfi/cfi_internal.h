@@ -33,6 +33,7 @@ void cfi_scan_end(struct linker_file *lf, struct cfi_findings *findings);
 #endif
 
 #include "cfi_door.h"
+#include "cfi_returns.h"
 #include "cfi_vector.h"
 
 /* cfi_memory.c: read-only memory, handed out zeroed and freed all at once. */
@@ -85,6 +86,11 @@ void cfi_draft_add(struct cfi_draft *draft, cfi_addresses_t *members);
 void cfi_draft_publish(struct cfi_draft *draft);
 void cfi_set_flag(const struct cfi_set *set, uint32_t flag, bool on);
 size_t cfi_set_count(const struct cfi_set *set);
+
+/* cfi_pairs.c: the list's last binary is the kernel; from lacks its arrays. */
+void cfi_pairs_update(const struct cfi_binary *binaries,
+    struct cfi_return_sources from);
+bool cfi_pairs_admit_foreign(uintptr_t target);
 
 /* Orders words, or structures that begin with one. */
 int cfi_compare_words(const void *a, const void *b);

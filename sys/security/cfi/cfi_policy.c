@@ -150,6 +150,21 @@ index_newcomer(struct update *update)
 	cfi_flow_free(tables.at);
 }
 
+#ifdef CFI_RETURNS
+static bool
+is_target(void *arg, uint64_t id)
+{
+	struct update *update = arg;
+
+	update->members.count = 0;
+	add_from_kernel(update, id);
+	if (update->members.count == 0)
+		add_from_modules(update, id);
+	return (update->members.count > 0 || id == CFI_TOKEN_POOL ||
+	    id == CFI_TOKEN_METHOD);
+}
+#endif
+
 static void
 update_tables(const struct cfi_binary *newcomer)
 {
@@ -173,6 +188,13 @@ update_tables(const struct cfi_binary *newcomer)
 		qsort(update.module_targets.at, update.module_targets.count,
 		    sizeof(struct cfi_target), cfi_compare_words);
 	cfi_flow_solve(update.flow);
+#ifdef CFI_RETURNS
+	/* First, since a new target can be called as soon as it is in a set. */
+	cfi_pairs_update(binaries,
+	    (struct cfi_return_sources){ .flow = update.flow,
+		.is_target = is_target,
+		.arg = &update });
+#endif
 
 	/* Only the kernel lasts as long as the pool's readers. */
 	draft_set(&update, binary, &cfi_pool);

@@ -1,8 +1,8 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * What happens when a call's target is not in its set: a report and a panic,
- * unless the operator has exempted the site or turned enforcement off.
+ * What happens when the policy does not allow a call or a return: a report and
+ * a panic, unless the operator has exempted the site or turned enforcement off.
  *
  * A violation can come from any context, from the first instruction of C on, so
  * this neither sleeps nor allocates, and waits for no lock but the console's.
@@ -112,18 +112,25 @@ report(const struct cfi_stray *v, const char *separator)
 {
 	char site[CFI_NAME_SIZE], target[CFI_NAME_SIZE];
 	struct proc *p = violator();
-	size_t count = cfi_set_count(v->set);
+	const char *what = v->set != NULL ? "call" : "return";
 
 	cfi_name_address(site, v->site, false);
 	cfi_name_address(target, v->target, false);
-	printf("cfi: call in %s may not reach %s%sthe site calls through %s "
-	       "(%zu target%s); pid %d (%s)\n",
-	    site, target, separator, v->set->cs_name, count,
-	    count == 1 ? "" : "s", p->p_pid, p->p_comm);
+	if (v->set != NULL) {
+		size_t count = cfi_set_count(v->set);
+
+		printf("cfi: call in %s may not reach %s%sthe site calls "
+		       "through %s (%zu target%s); pid %d (%s)\n",
+		    site, target, separator, v->set->cs_name, count,
+		    count == 1 ? "" : "s", p->p_pid, p->p_comm);
+	} else
+		printf("cfi: return in %s may not reach %s%sno call there "
+		       "leads to this function; pid %d (%s)\n",
+		    site, target, separator, p->p_pid, p->p_comm);
 	if (is_exempt(v))
-		printf("cfi: the site is exempt, so the call is made\n");
+		printf("cfi: the site is exempt, so the %s is made\n", what);
 	else
-		cfi_exempt_advise(site, cfi_site_key(v));
+		cfi_exempt_advise(what, site, cfi_site_key(v));
 }
 
 /* Once the list is full, further sites are only counted. */
@@ -157,6 +164,7 @@ log_once(const struct cfi_stray *v)
 
 	/* Member by member: memcpy() is an ifunc, and may not work yet. */
 	early[nearly].set = v->set;
+	early[nearly].label = v->label;
 	early[nearly].target = v->target;
 	early[nearly++].site = v->site;
 }
@@ -195,16 +203,19 @@ cfi_expect_violation(const struct cfi_image *image)
 static bool
 is_expected(const struct cfi_stray *v)
 {
-	return (v->set >= expected.sets &&
-	    v->set < expected.sets + expected.nsets &&
-	    curthread == expected.thread && curthread->td_critnest == 0);
+	return ((v->set == NULL ||
+		    (v->set >= expected.sets &&
+			v->set < expected.sets + expected.nsets)) &&
+	    expected.thread != NULL && curthread == expected.thread &&
+	    curthread->td_critnest == 0);
 }
 
-void
-cfi_violation(const struct cfi_set *set, uintptr_t target, uintptr_t site)
+static void
+judge(const struct cfi_set *set, uint64_t label, uintptr_t target,
+    uintptr_t site)
 {
 	static u_int reporting;
-	struct cfi_stray v = { set, target, site };
+	struct cfi_stray v = { set, label, target, site };
 
 #ifdef RERAND
 	/* Symbols and the list of sites know a module by where it was loaded.
@@ -234,6 +245,38 @@ cfi_violation(const struct cfi_set *set, uintptr_t target, uintptr_t site)
 	 */
 	if (atomic_cmpset_int(&reporting, 0, 1))
 		report(&v, "\ncfi: ");
+	if (set == NULL)
+		panic("cfi: return at %#lx may not reach %#lx", v.site,
+		    v.target);
 	panic("cfi: call at %#lx through %s may not reach %#lx", v.site,
 	    set->cs_name, v.target);
 }
+
+void
+cfi_violation(const struct cfi_set *set, uintptr_t target, uintptr_t site)
+{
+	judge(set, 0, target, site);
+}
+
+#ifdef CFI_RETURNS
+/* The linker lets a module call a static function, whose label it cannot know.
+ */
+static bool
+called_by_name(uintptr_t target, uintptr_t check)
+{
+	c_linker_sym_t symbol;
+	long offset;
+
+	return (mode != MODE_EARLY && cfi_direct_callee(target) != 0 &&
+	    *(const uint16_t *)target == CFI_MARKER &&
+	    linker_ddb_search_symbol((caddr_t)check, &symbol, &offset) == 0 &&
+	    check - offset == cfi_direct_callee(target));
+}
+
+void
+cfi_return_violation(uint64_t own, uintptr_t target, uintptr_t check)
+{
+	if (!cfi_pairs_admit_foreign(target) && !called_by_name(target, check))
+		judge(NULL, own, target, check);
+}
+#endif

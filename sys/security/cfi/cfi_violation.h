@@ -14,7 +14,8 @@
 #define CFI_KEY_FORMAT "%016lx"
 
 struct cfi_stray {
-	const struct cfi_set *set;
+	const struct cfi_set *set; /* NULL for a return */
+	uint64_t label;		   /* a return's own */
 	uintptr_t target;
 	uintptr_t site;
 };
@@ -28,7 +29,7 @@ uint64_t cfi_site_key(const struct cfi_stray *stray);
 bool cfi_exempt_requested(uint64_t key); /* only until cfi_exempt_seal() */
 bool cfi_exempt_sealed(uint64_t key);
 void cfi_exempt_seal(void);
-void cfi_exempt_advise(const char *site_name, uint64_t key);
+void cfi_exempt_advise(const char *what, const char *site_name, uint64_t key);
 
 /* cfi_event.c: outcome is a string constant. */
 void cfi_event_post(const struct cfi_stray *stray, const char *outcome,

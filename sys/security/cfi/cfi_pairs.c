@@ -1,0 +1,164 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * The table of pairs in force, kept in step with the loaded modules.
+ *
+ * Its readers take no lock and may be preempted for any time, so it changes in
+ * place, a word at a time, and is never freed.  One that fills up gives way to
+ * another of twice the size; a reader still in the old one seeks a pair that
+ * was there before its call was made.
+ *
+ * Foreign code has neither markers nor checks.  Any function may return to a
+ * call in it, and to a call of ours that can have entered it, since it may have
+ * left by a jump.
+ */
+
+#include "cfi_internal.h"
+
+#define FOREIGN_PAGE 4096
+
+/* The kernel's. */
+extern const struct cfi_returns cfi_returns;
+
+/* A slot whose pair has gone counts too, since it does not end a search. */
+static uint64_t
+slots_in_use(const struct cfi_pair *table)
+{
+	uint64_t used = 0;
+
+	for (uint64_t i = 0; i < cfi_pairs_slots(table); i++)
+		used += table[i].cp_check != 0;
+	return (used);
+}
+
+static bool
+lacks(const struct cfi_pair *table, const struct cfi_pair *pair)
+{
+	return (pair->cp_check > CFI_PAIR_REMOVED &&
+	    cfi_pairs_search(table, *pair)->cp_check == 0);
+}
+
+/* Returns whether that took a slot which had never been used. */
+static bool
+insert(const struct cfi_pair *table, const struct cfi_pair *pair)
+{
+	uint64_t at = (pair->cp_check + pair->cp_site) / sizeof(*pair);
+	uint64_t mask = cfi_pairs_slots(table) - 1;
+	bool fresh;
+
+	while (table[at & mask].cp_check > CFI_PAIR_REMOVED)
+		at++;
+	fresh = table[at & mask].cp_check == 0;
+
+	/* A reader looks at cp_check first, and stores stay in order. */
+	cfi_write(&table[at & mask].cp_site, &pair->cp_site, sizeof(uint64_t));
+	cfi_write(&table[at & mask].cp_check, &pair->cp_check,
+	    sizeof(uint64_t));
+	return (fresh);
+}
+
+static void
+replace(const struct cfi_arena *arena, const struct cfi_pair *wanted,
+    uint64_t slots)
+{
+	struct cfi_pair *draft = cfi_pairs_copy(wanted, slots);
+	const struct cfi_pair *sealed;
+
+	sealed = cfi_arena_alloc(arena, (1 + slots) * sizeof(*sealed));
+	for (uint64_t i = 0; i <= slots; i++)
+		if (draft[i - 1].cp_site != 0)
+			cfi_write(&sealed[i], &draft[i - 1], sizeof(*sealed));
+	sealed++;
+	cfi_write(&cfi_returns.cr_pairs, &sealed, sizeof(sealed));
+	cfi_flow_free(draft - 1);
+}
+
+static void
+publish(const struct cfi_arena *arena, const struct cfi_pair *wanted)
+{
+	static const uint64_t removed = CFI_PAIR_REMOVED;
+	const struct cfi_pair *table = cfi_returns.cr_pairs;
+	uint64_t slots = cfi_pairs_slots(table), used = slots_in_use(table);
+
+	for (uint64_t i = 0; i < slots; i++)
+		if (lacks(wanted, &table[i]))
+			cfi_write(&table[i].cp_check, &removed,
+			    sizeof(removed));
+	for (uint64_t i = 0; i < cfi_pairs_slots(wanted); i++) {
+		if (!lacks(table, &wanted[i]))
+			continue;
+		if (4 * (used + 1) > 3 * slots) {
+			do
+				slots *= 2;
+			while (slots < cfi_pairs_slots(wanted));
+			replace(arena, wanted, slots);
+			return;
+		}
+		used += insert(table, &wanted[i]);
+	}
+}
+
+static uint64_t
+page_label(uintptr_t address)
+{
+	return (address / FOREIGN_PAGE * FOREIGN_PAGE | CFI_CLASS_CODE);
+}
+
+void
+cfi_pairs_update(const struct cfi_binary *binaries,
+    struct cfi_return_sources from)
+{
+	CFI_VECTOR(struct cfi_lead) leads = { 0 };
+	CFI_VECTOR(uint64_t) sets = { 0 };
+	const struct cfi_binary *binary, *kernel = binaries;
+	struct cfi_pair *wanted;
+
+	for (binary = binaries; binary != NULL; binary = binary->next) {
+		const struct cfi_returns *own = binary->image->ci_returns;
+		uintptr_t end = binary->start + binary->size;
+
+		for (size_t i = 0; i < binary->image->ci_nsets; i++)
+			CFI_VECTOR_PUSH(&sets,
+			    binary->image->ci_sets[i].cs_node);
+		for (size_t i = 0; own != NULL && i < own->cr_nleads; i++)
+			CFI_VECTOR_PUSH(&leads, own->cr_leads[i]);
+		for (uintptr_t page = page_label(binary->start);
+		    binary->foreign.facts.count > 0 && page <= end;
+		    page += FOREIGN_PAGE)
+			CFI_VECTOR_PUSH(&leads,
+			    ((struct cfi_lead){ page,
+				CFI_LABEL_CALLED_OUTSIDE }));
+		kernel = binary;
+	}
+	if (leads.count > 0)
+		qsort(leads.at, leads.count, sizeof(*leads.at),
+		    cfi_compare_words);
+	from.leads = leads.at;
+	from.nleads = leads.count;
+	from.sets = sets.at;
+	from.nsets = sets.count;
+	wanted = cfi_pairs_solve(&from);
+	publish(&kernel->arena, wanted);
+	cfi_flow_free(wanted - 1);
+	cfi_flow_free(leads.at);
+	cfi_flow_free(sets.at);
+}
+
+static bool
+is_foreign(uintptr_t address)
+{
+	return (cfi_pairs_hold(cfi_returns.cr_pairs, CFI_LABEL_CALLED_OUTSIDE,
+	    page_label(address)));
+}
+
+bool
+cfi_pairs_admit_foreign(uintptr_t target)
+{
+	uint64_t label = cfi_marker_label(target);
+
+	if (!cfi_follows_call(target))
+		return (false);
+	return (is_foreign(target) || is_foreign(cfi_direct_callee(target)) ||
+	    cfi_pairs_hold(cfi_returns.cr_pairs, CFI_TOKEN_POOL, label) ||
+	    cfi_pairs_hold(cfi_returns.cr_pairs, CFI_TOKEN_METHOD, label));
+}
