@@ -21,8 +21,8 @@ Audit::Audit(StringRef Path)
       Problems.push_back(printable(S.Name) + ": code is writable");
 
   for (const Symbol &S : B.symbols())
-    if (S.Name == MissSymbol)
-      addGuard(Match.miss(S.Start), MissSymbol);
+    if (S.Name == MissSymbol || S.Name == "__cfi_jump_miss")
+      addGuard(Match.miss(S.Start), S.Name);
   for (const auto &[Number, Set] : enumerate(Policy.Sets)) {
     checkSet(Set);
     addGuard(Match.thunk(Set), "thunk of set " + Set.Name);

@@ -168,7 +168,7 @@ Guard GuardMatcher::thunk(const TargetSet &Set) const {
 }
 
 /// A line that starts with '?' is in hosted programs only. Those that start
-/// with '+' are in a kernel only, all or none.
+/// with '+' are in a kernel only, all or none. A marker may follow a call.
 constexpr StringLiteral MissListing = R"(
   pushq %rbp
   movq %rsp, %rbp
@@ -228,6 +228,57 @@ transfer:
   jmpq *%r10
 )";
 
+/// The search for a pair, in the form that leaves by a jump.
+constexpr StringLiteral SearchListing = R"(
+  pushq %rax
+  pushq %rcx
+  pushq %rdx
+  movq 0x2(%r11), %rdx
+  cmpw $0xaeb, (%r11)
+  cmoveq 0x4(%r11), %rdx
+  movq %r10, %rcx
+  addq %rdx, %rcx
+  je @found
+  PAIRS
+probe:
+  andq -0x8(%rax), %rcx
+  cmpq (%rax,%rcx), %r10
+  jne @next
+  cmpq 0x8(%rax,%rcx), %rdx
+  jne @next
+found:
+  popq %rdx
+  popq %rcx
+  popq %rax
+  addq $0x8, %rsp
+  jmpq *%r11
+next:
+  cmpq $0x0, (%rax,%rcx)
+  leaq 0x10(%rcx), %rcx
+  jne @probe
+  movq 0x18(%rsp), %rdx
+  pushq %rbp
+  movq %rsp, %rbp
+  pushq %rsi
+  pushq %rdi
+  pushq %r8
+  pushq %r9
+  pushq %r11
+  andq $-0x10, %rsp
+  movq %r10, %rdi
+  negq %rdi
+  movq %r11, %rsi
+  callq @cfi_return_violation
+  leaq -0x28(%rbp), %rsp
+  popq %r11
+  popq %r9
+  popq %r8
+  popq %rdi
+  popq %rsi
+  popq %rbp
+  jmp @found
+)";
+
 /// Only the loader may give the pool members.
 static bool isEmptyPool(const Binary &B, uint64_t Pool) {
   constexpr uint64_t Word = sizeof(uint64_t);
@@ -239,13 +290,14 @@ static bool isEmptyPool(const Binary &B, uint64_t Pool) {
 Guard GuardMatcher::miss(uint64_t Address) const {
   Cursor C(B, D, Address);
   StringMap<uint64_t> Labels;
-  if (const Symbol *Handler = B.symbolNamed("cfi_violation"))
-    Labels[Handler->Name] = Handler->Start;
+  for (StringRef Name : {"cfi_violation", "cfi_return_violation"})
+    if (const Symbol *Handler = B.symbolNamed(Name))
+      Labels[Name] = Handler->Start;
   std::vector<std::pair<Instruction, StringRef>> Branches;
-  uint64_t Last = 0;
   std::optional<bool> HasPool;
 
-  for (StringRef Line : split(MissListing.trim(), '\n')) {
+  for (StringRef Line :
+       split((isMiss(Address) ? MissListing : SearchListing).trim(), '\n')) {
     Line = Line.trim();
     if (Line.consume_front("+")) {
       if (!HasPool)
@@ -264,20 +316,29 @@ Guard GuardMatcher::miss(uint64_t Address) const {
       C.expect(I.Opcode == "MOV64rm" && I.reg(0) == "RAX" &&
                    isEmptyPool(B, I.fixedAddress(1).value_or(0)),
                "a load of an empty table from a read-only cfi_pool");
+    } else if (Line == "PAIRS") {
+      const Instruction &I = C.peek();
+      C.expect(I.Opcode == "MOV64rm" && I.reg(0) == "RAX" &&
+                   B.isReadOnly(I.fixedAddress(1).value_or(0), 8),
+               "a load of the pairs from a read-only cfi_returns");
     } else if (!Label.empty()) {
       C.G.OwnBranches.push_back(C.peek().Start);
       bool Matches = StringRef(D.text(C.peek())).starts_with(Mnemonic);
       Branches.push_back(
           {C.expect(Matches, "'" + Mnemonic.rtrim() + "'"), Label});
+      if (Mnemonic == "callq " && C.peek().Opcode == "MOV64ri" &&
+          C.peek().reg(0) == "R11")
+        C.take();
+    } else if (Line.starts_with("jmpq *")) {
+      C.G.Transfers.push_back(C.expect(Line).Start);
     } else {
-      Last = C.expect(Line).Start;
+      C.expect(Line);
     }
   }
   for (const auto &[Branch, Label] : Branches)
     if (Branch.target() != Labels.lookup(Label))
       C.fail("the branch at " + B.place(Branch.Start) + " must go to '" +
              Label + "'");
-  C.G.Transfers.push_back(Last);
   return C.G;
 }
 

@@ -162,6 +162,7 @@ image:
 	.long	CFI_FORMAT_VERSION, 1	# kind
 	.quad	0, wide_set, 4, 0, 0, 0, 0, exceptions, 1
 	.fill	6, 8, 0
+	.quad	0	# returns
 .Lsymbol:
 	.asciz	"firmware"
 .Lreason:
