@@ -52,6 +52,7 @@ enum cfi_door_side {
 	CFI_DOOR_IMPORT = 1, /* for foreign code that uses the symbol */
 	CFI_DOOR_EXPORT,     /* for foreign code that defines it */
 	CFI_DOOR_METHOD,     /* holds the address of a descriptor's methods */
+	CFI_DOOR_CALLERS,    /* for foreign code that has such a method */
 };
 
 /* FNV-1a, since the kernel lacks the hash that names other nodes. */

@@ -378,6 +378,8 @@ add_method(struct scan *scan, const struct relocation *r)
 	add_fact(scan, CFI_FACT_TOKEN, holder, CFI_TOKEN_METHOD);
 	add_fact(scan, CFI_FACT_STORE, cfi_door(descriptor, CFI_DOOR_METHOD),
 	    holder);
+	add_fact(scan, CFI_FACT_COPY, CFI_NODE_IMPORTS,
+	    cfi_door(descriptor, CFI_DOOR_CALLERS));
 }
 
 static void

@@ -80,6 +80,9 @@ BOTH(works, "Functions pass through foreign code with no violation")
 	long before = violations();
 
 	admit(module);
+	load("cfi_test_caller");
+	ATF_CHECK_INTEQ(CFI_TEST_VENDOR,
+	    number("debug.cfi_test.call_operation"));
 	ATF_CHECK_INTEQ(CFI_TEST_VENDOR, number("debug.cfi_test.call_peer"));
 	ATF_CHECK_INTEQ(CFI_TEST_RELAYED,
 	    number("debug.cfi_test.vendor_relay"));

@@ -3,8 +3,8 @@
 //
 // A pointer to a struct carries no token, so the graph cannot say which structs
 // foreign code gets hold of. It is taken to reach those of each subsystem whose
-// symbols it uses. A subsystem is a directory of the kernel, or a module, and
-// has the structs whose fields its code touches.
+// symbols it uses, or that calls its methods. A subsystem is a directory of the
+// kernel, or a module, and has the structs whose fields its code touches.
 
 #include "link/Doors.h"
 #include "facts/Memory.h"
@@ -55,10 +55,23 @@ StringRef Doors::structOf(Node Id, StringRef Name) const {
   return Whole;
 }
 
+/// The field and the key in a name that starts with "field[key]".
+std::pair<StringRef, StringRef> Doors::keyOf(StringRef Name) const {
+  auto [Field, Rest] = Name.split('[');
+  if (none_of(R.Splits,
+              [Field = Field](auto &Rule) { return Rule.Field == Field; }))
+    return {};
+  return {Field, Rest.split(']').first};
+}
+
 void Doors::addStructs(const Facts &Of, Node Group) {
   for (auto [Id, Name] : Of.Names)
     if (StringRef Struct = structOf(Id, Of.text(Name)); !Struct.empty())
       Leads.insert({Group, structDoor(Struct)});
+  // A method may trade its caller's structs with it, and name no symbol.
+  for (const Site &S : Of.Sites)
+    if (StringRef Key = keyOf(Of.nameOf(S.Callee)).second; !Key.empty())
+      Leads.insert({door(Key, CFI_DOOR_CALLERS), Group});
 }
 
 void Doors::addSymbols(const Linked &Binary, Node Group, bool Module) {
@@ -132,19 +145,17 @@ std::vector<cfi_fact> Doors::facts(const Facts &All) const {
     StringRef Name = All.text(Text);
     if (StringRef Struct = structOf(Id, Name); !Struct.empty())
       Out.push_back(token(structDoor(Struct), Id));
-    for (const Rules::Split &Rule : R.Splits) {
-      StringRef Key = Name;
-      if (!Key.consume_front(Rule.Field + "[") || !Key.consume_back("]") ||
-          Id != nodeId(Name))
-        continue;
+    if (auto [Field, Key] = keyOf(Name);
+        !Key.empty() && Id == nodeId(Field + "[" + Key + "]")) {
       Out.push_back(copy(door(Key), Id, PassCode));
-      Out.push_back(token(door(Key, CFI_DOOR_METHOD), Id));
-      Out.push_back(
-          token(door(Key, CFI_DOOR_METHOD), nodeId(Rule.Field + "[*]")));
+      for (Node Methods : {Id, nodeId(Field + "[*]")})
+        Out.push_back(token(door(Key, CFI_DOOR_METHOD), Methods));
     }
   }
+  // A method that the core calls has the core's structs, whoever else calls it.
   for (auto [From, To] : Leads)
-    Out.push_back(copy(From, To));
+    if (!Leads.contains({From, door(CFI_DOOR_CORE)}))
+      Out.push_back(copy(From, To));
 
   if (!Directories.empty()) {
     // Foreign code does not show which list it registers with.

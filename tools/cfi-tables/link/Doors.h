@@ -30,6 +30,7 @@ private:
   void addSymbols(const Linked &Binary, Node Group, bool Module);
   void addStructs(const Facts &Of, Node Group);
   llvm::StringRef structOf(Node Id, llvm::StringRef Name) const;
+  std::pair<llvm::StringRef, llvm::StringRef> keyOf(llvm::StringRef Name) const;
 
   struct Symbol {
     Node Door, Function, Variable;

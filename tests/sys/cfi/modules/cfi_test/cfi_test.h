@@ -77,7 +77,11 @@ int cfi_test_other_field(void);
 struct kobj;
 typedef int cfi_test_function_t(void);
 extern struct task cfi_test_own_task, cfi_test_peer_task;
-extern struct kobjop_desc cfi_test_method_desc;
+extern struct kobjop_desc cfi_test_method_desc, cfi_test_operations_desc;
+extern struct kobj_class *cfi_test_class;
+struct cfi_test_operations {
+	cfi_test_function_t *run;
+};
 cfi_test_function_t *cfi_test_lend(void);
 int cfi_test_call_back(cfi_test_function_t *function);
 int cfi_test_call_method(struct kobj *object);

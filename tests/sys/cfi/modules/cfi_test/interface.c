@@ -61,3 +61,8 @@ cfi_test_call_method(struct kobj *object)
 	KOBJOPLOOKUP(object->ops, cfi_test_method);
 	return (((int (*)(struct kobj *))_m)(object));
 }
+
+/* For cfi_test_caller. */
+struct kobj_class *cfi_test_class;
+struct kobjop_desc cfi_test_operations_desc = { 0,
+	{ &cfi_test_operations_desc, (kobjop_t)kobj_error_method } };

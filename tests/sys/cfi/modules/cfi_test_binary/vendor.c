@@ -37,12 +37,6 @@ __asm__(".pushsection .eh_frame, \"a\", @unwind\n"
 	".long 20; .long . - 1b; .quad vendor_not_taken, 1\n"
 	".popsection");
 
-void
-vendor_hook(bool on)
-{
-	cfi_test_peer_hook = on ? vendor_taken : NULL;
-}
-
 int
 vendor_relay(void)
 {
@@ -61,9 +55,18 @@ vendor_method(struct kobj *object __unused)
 	return (CFI_TEST_METHOD);
 }
 
-static kobj_method_t vendor_methods[] = {
-	{ &cfi_test_method_desc, (kobjop_t)vendor_method }, KOBJMETHOD_END
-};
+static struct cfi_test_operations *
+vendor_operations(void)
+{
+	static struct cfi_test_operations operations = { vendor_taken };
+
+	return (&operations);
+}
+
+static kobj_method_t vendor_methods[] = { { &cfi_test_method_desc,
+					      (kobjop_t)vendor_method },
+	{ &cfi_test_operations_desc, (kobjop_t)vendor_operations },
+	KOBJMETHOD_END };
 static DEFINE_CLASS_0(vendor, vendor_class, vendor_methods,
     sizeof(struct kobj));
 
@@ -75,4 +78,11 @@ vendor_dispatch(void)
 
 	kobj_delete(object, M_TEMP);
 	return (arrival);
+}
+
+void
+vendor_hook(bool on)
+{
+	cfi_test_peer_hook = on ? vendor_taken : NULL;
+	cfi_test_class = on ? &vendor_class : NULL;
 }
