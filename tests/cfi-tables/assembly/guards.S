@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 // Each 64-bit indirect call and jump goes to a thunk, however it is spelled.
 //
-// RUN: cfi-tables cc -c %s -o %t.o
+// RUN: cfi-tables cc --returns=unchecked -c %s -o %t.o
 // RUN: llvm-objdump -dr --no-show-raw-insn %t.o | FileCheck %s
 
 // CHECK-LABEL: <spellings>:

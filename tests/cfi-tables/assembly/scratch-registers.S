@@ -25,6 +25,7 @@ preserves_all:
 
 // CHECK-LABEL: <leave_interrupt>:
 // CHECK:       callq {{.*}}__cfi_call.
+// CHECK-NEXT:  movabsq {{.*}}, %r11
 // CHECK-NEXT:  popq %r10
 // CHECK-NEXT:  popq %r11
 // CHECK-NEXT:  iretq

@@ -3,7 +3,7 @@
 //
 // RUN: rm -rf %t && mkdir %t && echo 'call *rax' > %t/blob
 // RUN: clang -g -I%t -c %s -o %t/plain.o
-// RUN: cfi-tables cc -g -I%t -c %s -o %t/hard.o
+// RUN: cfi-tables cc --returns=unchecked -g -I%t -c %s -o %t/hard.o
 // RUN: llvm-objcopy -O binary -j .text %t/plain.o %t/plain
 // RUN: llvm-objcopy -O binary -j .text %t/hard.o %t/hard
 // RUN: cmp %t/plain %t/hard

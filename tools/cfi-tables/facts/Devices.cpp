@@ -211,11 +211,8 @@ Node Devices::resultOf(const CallBase &Call) {
   } else if (Plays == Role::Parent) {
     Id = parentOf(Call.getArgOperand(0));
   } else if (Plays == Role::Child) {
-    // A token of its own: the driver is unknown, but the parent's is not.
-    Id = Out.temporary(symbolOf(*Call.getFunction()) + ":<child>");
-    Out.token(Id, Id);
-    Out.token(Out.part(Id, Tables), Known.any());
-    assign(Out.part(Id, Parent), Call.getArgOperand(0));
+    Id = Known.childOf(nodeFor(Call.getArgOperand(0)),
+                       symbolOf(*Call.getFunction()) + ":<child>");
   } else if (Callee && holds(*Callee, 0) == Yes) {
     Id = entry(*Callee, 0);
   }
@@ -353,11 +350,11 @@ void Devices::visitDirect(const CallBase &Call, const GlobalValue &Callee) {
   if (Plays < Role::Bind)
     return;
   Node Driver = Known.driver(Call.getArgOperand(1));
+  const Value *First = Call.getArgOperand(0);
   if (Plays == Role::Attach)
-    assign(Out.part(Driver ? Driver : Known.assembled(), Parent),
-           Call.getArgOperand(0));
+    Known.attach(Driver ? Driver : Known.assembled(), nodeFor(First));
   else if (Driver)
-    Out.copy(Out.part(Driver, Parent), parentOf(Call.getArgOperand(0)));
+    Known.attach(Driver, parentOf(First));
 }
 
 void Devices::visitIndirect(CallBase &Call, uint32_t Number) {
@@ -375,8 +372,9 @@ void Devices::visitIndirect(CallBase &Call, uint32_t Number) {
     Number = Out.Sites.size() - 1;
   }
   // A method's table says which devices it is called on.
-  for (auto [Index, Operand] : drop_begin(enumerate(Call.args()), bool(Key)))
-    if (holdsPointer(Operand->getType()))
+  size_t Told = Known.identifies(S.Callee) ? 2 : bool(Key);
+  for (auto [Index, Operand] : enumerate(Call.args()))
+    if (Index >= Told && holdsPointer(Operand->getType()))
       Out.store(S.Callee, DeviceArgument + Index, nodeFor(Operand));
   Call.setOperand(Call.getBundleOperandsStartIndex(),
                   ConstantInt::get(Type::getInt32Ty(M.getContext()), Number));
@@ -397,6 +395,8 @@ void Devices::visitBody(llvm::Function &F) {
         visitDirect(*Call, *Callee);
       else if (auto Number = bundledNumber(*Call))
         visitIndirect(*Call, *Number);
+    } else if (Known.isField(&I, R.Bases) && !all_of(I.users(), IsaPred<LoadInst>)) {
+      Known.giveUp();
     } else if (isa<ReturnInst>(I) && holds(F, 0)) {
       assign(entry(F, 0), I.getOperand(0));
     } else if (Holders Words = holdersAt(&I); !Words.empty()) {

@@ -82,12 +82,15 @@ Node Drivers::token(const Variable &V) {
 Node Drivers::any() {
   Node Id = Out.named("<any class>", CFI_CLASS_OBJECT);
   Out.token(Out.part(Id, Parent), Id);
+  Out.token(Out.part(Id, Children), Id);
   Out.token(Out.part(Id, Tables), Id);
   return Id;
 }
 
 Node Drivers::assembled() {
-  return Out.named("<class made at run time>", CFI_CLASS_OBJECT);
+  Node Id = Out.named("<class made at run time>", CFI_CLASS_OBJECT);
+  Out.mention(Out.part(Id, Children));
+  return Id;
 }
 
 Node Drivers::driver(const Value *V) {
@@ -116,6 +119,28 @@ Node Drivers::busNamedBy(const Constant *Address) {
     return Out.part(token(*V), Namesakes);
   std::optional<StringRef> Name = V ? stringIn(*V) : std::nullopt;
   return Name ? bus(*Name) : 0;
+}
+
+void Drivers::attach(Node Driver, Node Parents) {
+  Out.copy(Out.part(Driver, Parent), Parents);
+  Node Holder = Out.temporary("&" + Out.nameOf(Driver));
+  Out.token(Holder, Driver);
+  if (Driver == assembled()) // Or one of those whose address code has.
+    Out.copy(Holder, Out.named("<loose drivers>"));
+  Out.store(Parents, Children, Holder);
+}
+
+/// An operator can give it any of those, whatever its name.
+Node Drivers::childOf(Node Parents, const Twine &Name) {
+  Node Id = Out.temporary(Name), Offered = Out.temporary(Name + "(drivers)");
+  Out.token(Id, Id);
+  Out.copy(Out.part(Id, Parent), Parents);
+  Out.load(Offered, Parents, Children);
+  // Those that may be given to any device, but not the token for all drivers.
+  Out.copy(Offered, Out.part(any(), Children), PassCell);
+  for (uint32_t Key : {Tables, Children})
+    Out.load(Out.part(Id, Key), Offered, Key);
+  return Id;
 }
 
 void Drivers::giveUp() { Out.token(Out.named("<unknown receivers>"), any()); }
@@ -157,6 +182,8 @@ const GlobalValue *Drivers::keyFor(const llvm::Function &F, Node Callee) {
 
 /// A key holds its own default method, as a table of one entry.
 void Drivers::addEntries(const Variable &Key) {
+  if (symbolOf(Key) == R.Identify)
+    Identify = U.keyed(*Methods, &Key);
   for (const Use &InEntry : Key.uses()) {
     auto *Entry = dyn_cast<ConstantStruct>(InEntry.getUser());
     if (!Entry)
@@ -167,16 +194,21 @@ void Drivers::addEntries(const Variable &Key) {
         wordAt(Entry, Offset - Methods->KeyDistance));
     if (!Callee || !Callee->getValueType()->isFunctionTy())
       continue;
-    Node Receiver = Out.part(U.function(*Callee).Id, DeviceArgument);
+    Node Id = U.function(*Callee).Id, Receiver = Out.part(Id, DeviceArgument);
     forEachHolder(*Entry, [&](const User *Holder) {
       auto *Table = dyn_cast<Variable>(Holder);
       if (!Table)
         return giveUp();
       placeAt(*Table);
       U.Mem.assign(method(token(*Table), Key), U.constant(Callee));
-      if (Table == &Key)
-        return Out.token(Receiver, any());
-      Out.copy(Receiver, Out.part(token(*Table), Receivers));
+      if (Table == &Key) {
+        Out.token(Out.part(Id, DeviceArgument + (symbolOf(Key) == R.Identify)), any());
+        return;
+      }
+      Node Served = Out.part(token(*Table), Receivers);
+      Out.copy(Receiver, Served);
+      if (symbolOf(Key) == R.Identify)
+        Out.load(Out.part(Id, DeviceArgument + 1), Served, Parent);
       MethodTables.insert(Table);
     });
   }
@@ -218,6 +250,7 @@ void Drivers::addDriver(const Variable &Driver, const Variable &Table) {
   Out.token(Out.part(Id, Receivers), Id);
   Out.copy(Out.part(token(Table), Receivers), Out.part(Id, Receivers));
   Out.token(Bus, Id);
+  Out.mention(Out.part(Id, Children));
   Out.copy(Bus, Out.part(Id, Namesakes));
   if (!Bases->isNullValue())
     addBases(Driver, *Bases, Bus);
@@ -231,7 +264,7 @@ void Drivers::addAttachment(const Variable &Record) {
   Understood.insert({Driver, &Record});
   // One that code fills in, or whose table is not a variable, is not a token.
   bool Described = Driver->isDeclaration() || Classes.contains(Driver);
-  Out.copy(Out.part(Described ? token(*Driver) : assembled(), Parent), Bus);
+  attach(Described ? token(*Driver) : assembled(), Bus);
 }
 
 bool Drivers::escapes(const Variable &V) {
@@ -256,8 +289,9 @@ Drivers::Drivers(Unit &U, const Module &M) : U(U), Out(U.Out), R(U.R.Devices) {
     Methods = U.splitAt(Word::at(At));
   }
   // A method that code puts in a table may be called on any device.
-  if (Methods)
-    Out.store(Methods->Field, DeviceArgument, Out.part(any(), Parent));
+  for (uint32_t Key : {uint32_t(DeviceArgument), DeviceArgument + 1})
+    if (Methods)
+      Out.store(Methods->Field, Key, Out.part(any(), Parent));
 
   for (const Variable &V : M.globals()) {
     if (Methods && isA(V, Methods->KeyStruct))
@@ -278,6 +312,8 @@ Drivers::Drivers(Unit &U, const Module &M) : U(U), Out(U.Out), R(U.R.Devices) {
         MethodTables.contains(Table)) {
       placeAt(V);
       addDriver(V, *Table);
+      if (symbolOf(V) == R.Detached)
+        Out.token(looseTables(), token(*Table));
     } else if (V.hasInitializer() && isA(V, R.Methods)) {
       const Constant *Bases = field(V, R.Bases);
       if (!Bases || !Bases->isNullValue())
@@ -300,7 +336,7 @@ Drivers::Drivers(Unit &U, const Module &M) : U(U), Out(U.Out), R(U.R.Devices) {
     if (IsTable) {
       Out.token(looseTables(), Id);
     } else {
-      Out.copy(looseTables(), Out.part(Id, Tables));
+      Out.token(Out.named("<loose drivers>"), Id);
       Out.token(Out.part(Id, Parent), any());
     }
   }

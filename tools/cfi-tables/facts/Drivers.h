@@ -7,6 +7,7 @@
 //
 //   Tables     the driver's method table, and those of its bases
 //   Parent     the drivers that its device's parent can have
+//   Children   the drivers that are declared for its device's children
 //   Receivers  the drivers whose devices its methods are called on
 //   Namesakes  the drivers that can attach what is declared for its name
 //
@@ -33,6 +34,10 @@ public:
   Node driver(const llvm::Value *V);
   /// The drivers that can attach what is declared for a bus of this name.
   Node bus(llvm::StringRef Name);
+  /// Says that a driver may be given to children of the devices in \p Parents.
+  void attach(Node Driver, Node Parents);
+  /// A token for a child, of any driver that it can be given.
+  Node childOf(Node Parents, const llvm::Twine &Name);
   /// Says that from now on any device may have any driver.
   void giveUp();
 
@@ -40,6 +45,9 @@ public:
   const llvm::GlobalValue *keyFor(const llvm::Function &F, Node Callee);
   /// Fills \p Dst with the methods for a key of the devices in \p Receiver.
   void lookUp(Node Dst, Node Receiver, const llvm::GlobalValue &Key);
+
+  /// Whether \p Callee has the methods that are called on a driver's buses.
+  bool identifies(Node Callee) const { return Callee == Identify; }
 
   /// Whether a value is the address of STRUCT.FIELD in some object.
   bool isField(const llvm::Value *V, llvm::StringRef Field);
@@ -66,6 +74,7 @@ private:
   Facts &Out;
   const Rules::DeviceRules &R;
   const Unit::Split *Methods = nullptr;
+  Node Identify = 0;
   llvm::DenseSet<const Variable *> MethodTables, Classes;
   /// Each variable with another that holds its address for a known purpose.
   llvm::DenseSet<std::pair<const Variable *, const llvm::User *>> Understood;

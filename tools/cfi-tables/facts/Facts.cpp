@@ -77,6 +77,8 @@ std::string partName(uint32_t Key) {
     return "(tables)";
   case Parent:
     return "(parent)";
+  case Children:
+    return "(children)";
   case Receivers:
     return "(receivers)";
   case Namesakes:
@@ -167,9 +169,7 @@ void Facts::redirect(Site &S, Node Callee) {
     if (isAlnum(C) || C == '_' || C == '.')
       Thunk += C;
   Thunk += "." + utohexstr(S.Type, true) + "." + utohexstr(Callee, true);
-  // The solver knows only nodes that a fact names, so add one that does
-  // nothing.
-  copy(Callee, Callee, 0);
+  mention(Callee);
   S.Callee = Callee;
   S.Thunk = intern(Thunk);
 }

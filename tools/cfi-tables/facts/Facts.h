@@ -43,8 +43,9 @@ enum Key : uint32_t {
   Retyped,  ///< The address of the function pointer that starts an object.
   Bare,     ///< The same, if it is not known to be part of a struct.
   Viewer,   ///< The untyped pointers that are used as one to this struct.
-  Tables,   ///< This and the next three are a driver's; see Drivers.h.
+  Tables,   ///< This and the next four are a driver's; see Drivers.h.
   Parent,
+  Children,
   Receivers,
   Namesakes,
   Result, ///< A function's result; the next key is its second register.
@@ -160,6 +161,8 @@ public:
   void copy(Node Dst, Node Src, uint16_t Pass = PassAll) {
     add(CFI_FACT_COPY, Dst, Src, 0, Pass);
   }
+  /// The solver knows only nodes that a fact names. This one does nothing else.
+  void mention(Node Id) { copy(Id, Id, 0); }
   void load(Node Dst, Node Pointer, uint32_t Key, uint16_t Pass = PassAll) {
     add(CFI_FACT_LOAD, Dst, Pointer, Key, Pass);
   }

@@ -67,6 +67,12 @@ static void addRule(Rules &R, ArrayRef<const char *> Words,
   } else if (Verb == "attachments") {
     Expect(2, "STRUCT.BUS STRUCT.DRIVER");
     std::tie(R.Devices.Bus, R.Devices.Driver) = std::tie(Words[1], Words[2]);
+  } else if (Verb == "detached") {
+    Expect(1, "DRIVER");
+    R.Devices.Detached = Words[1];
+  } else if (Verb == "identify") {
+    Expect(1, "KEY");
+    R.Devices.Identify = Words[1];
   } else if (Verb == "topology") {
     Expect(2, "ROLE FUNCTION...", true);
     static constexpr StringLiteral Roles[] = {"parent",    "child", "bus",

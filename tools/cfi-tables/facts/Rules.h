@@ -47,6 +47,8 @@ struct Rules {
     std::string Table;                ///< Where a device's methods are found.
     std::string Name, Methods, Bases; ///< Of a driver.
     std::string Bus, Driver;          ///< Of an attachment.
+    std::string Detached; ///< The driver of a device that has none.
+    std::string Identify; ///< The key whose methods get a driver and its bus.
     enum class Role {
       Parent,    ///< Returns a device's parent.
       Child,     ///< Returns one of its children.

@@ -164,15 +164,13 @@ int ldCommand(Arguments Args) {
     D.Mixed = true;
   }
 
-  ScratchFile DraftFile("draft"), Log("log"), Map("map");
+  ScratchFile DraftFile("draft"), Log("log");
   std::vector<std::string> Drafting{"--strip-debug", "--no-fatal-warnings",
                                     "--unresolved-symbols=ignore-all"};
   if (O.Kind == CFI_IMAGE_KERNEL)
     Drafting.insert(Drafting.end(),
                     {"--defsym=cfi_image=0", "--defsym=cfi_pool=0",
                      "--defsym=cfi_returns=0"});
-  if (O.Kind == CFI_IMAGE_PROGRAM)
-    Drafting.insert(Drafting.end(), {"--cref", "--Map=" + Map.path()});
   if (int Status = Linker.link(DraftFile.path(), Drafting, Log.path())) {
     errs() << check(MemoryBuffer::getFile(Log.path()), Log.path())->getBuffer();
     return Status;
@@ -206,9 +204,15 @@ int ldCommand(Arguments Args) {
   Policy P(All, Draft, Flows);
   std::optional<Returns> Back;
   if (Draft.symbol(ReturnMiss))
-    Back.emplace(
-        All, Draft, P, Flows, O, R,
-        check(MemoryBuffer::getFile(Map.path()), Map.path())->getBuffer());
+    Back.emplace(All, Draft, P, Flows, O, R, [&](StringRef Arguments) {
+      ScratchFile More("args"), Unused("draft");
+      More.write(Arguments);
+      Drafting.push_back("@" + More.path());
+      Linker.link(Unused.path(), Drafting, Log.path());
+      return check(MemoryBuffer::getFile(Log.path()), Log.path())
+          ->getBuffer()
+          .str();
+    });
 
   ScratchFile Source("s"), Arrays("bin"), Object("o");
   Source.write(

@@ -93,51 +93,63 @@ void Returns::addStated(const Linked &Draft, const Rules &R) {
   }
 }
 
-/// The symbols that a file without checks mentions, in lld's cross reference.
-static StringSet<> namedOutside(StringRef Table) {
-  std::vector<std::pair<StringRef, StringRef>> Mentions;
+/// Those of some symbols that a file without checks refers to.
+static StringSet<> namedOutside(ArrayRef<StringRef> Symbols,
+                                Returns::Relink Ask) {
+  std::string Arguments = "--trace-symbol=" + std::string(ReturnMiss) + "\n";
+  for (StringRef Symbol : Symbols)
+    Arguments += ("\"--trace-symbol=" + Symbol + "\"\n").str();
+  std::string Trace = Ask(Arguments);
+
   StringSet<> Checked, Named;
-  StringRef Symbol;
-  for (StringRef Line :
-       split(Table.split("Cross Reference Table").second, '\n')) {
-    auto [First, File] = Line.split(' ');
-    Symbol = First.empty() ? Symbol : First;
-    Mentions.push_back({Symbol, File.trim()});
-    if (Symbol == ReturnMiss)
-      Checked.insert(File.trim());
-  }
-  for (auto [Name, File] : Mentions)
-    if (!File.empty() && !Checked.contains(File))
-      Named.insert(Name);
+  for (bool Second : {false, true})
+    for (StringRef Line : split(Trace, '\n')) {
+      auto [File, Symbol] = Line.rsplit(": reference to ");
+      if (Symbol.empty())
+        continue;
+      if (!Second && Symbol == ReturnMiss)
+        Checked.insert(File);
+      else if (Second && !Checked.contains(File))
+        Named.insert(Symbol);
+    }
   return Named;
 }
 
 void Returns::addOutside(const Facts &All, const Linked &Draft, const Policy &P,
-                         const Solution &Solved, StringRef CrossReference) {
+                         const Solution &Solved, Relink Ask) {
   // The analysis does not follow what libraries do with our data, so they may
   // call any function whose address is taken.
   for (const Policy::Target &T : P.Targets)
     Leads.push_back({CFI_LABEL_CALLED_OUTSIDE, T.Id});
   Leads.push_back({CFI_LABEL_LENT_OUTSIDE, lentCode()});
 
-  StringSet<> Named = namedOutside(CrossReference);
-  DenseSet<Node> Checked;
+  DenseSet<Node> Checked, Marked;
   forEachCodeSection(Draft, [&](ELFSectionRef, StringRef Code) {
+    forEachMarker(Code, [&](Node Label) { Marked.insert(Label); });
     findChecks(Code,
                [&](size_t, ReturnForm, Node Own) { Checked.insert(Own); });
   });
-  for (const cfi_lead &Lead : Leads)
+  for (const cfi_lead &Lead : Leads) {
     Checked.insert(Lead.cl_from);
-  for (const auto &Each : Draft.symbols()) {
-    const Linked::Symbol &S = Each.second;
-    Node Id = global(Each.first());
-    if (!S.Code || Each.first().starts_with(ThunkPrefix))
-      continue;
-    if (!S.Defined || (S.Global && !Checked.contains(Id)))
-      Leads.push_back({Id, CFI_LABEL_CALLS_OUTSIDE});
-    if (Checked.contains(Id) && (S.Exported || Named.contains(Each.first())))
-      Leads.push_back({CFI_LABEL_CALLED_OUTSIDE, Id});
+    Marked.insert(Lead.cl_to);
   }
+  SmallVector<StringRef> Private;
+  for (const auto &[Name, S] : Draft.symbols()) {
+    Node Id = global(Name);
+    if (!S.Code || Name.starts_with(ThunkPrefix))
+      continue;
+    if (!S.Defined || !Checked.contains(Id)) {
+      if (Marked.contains(Id))
+        Leads.push_back({Id, CFI_LABEL_CALLS_OUTSIDE});
+    } else if (S.Exported) {
+      Leads.push_back({CFI_LABEL_CALLED_OUTSIDE, Id});
+    } else {
+      Private.push_back(Name);
+    }
+  }
+  StringSet<> Named = namedOutside(Private, Ask);
+  for (StringRef Name : Named.keys())
+    Leads.push_back({CFI_LABEL_CALLED_OUTSIDE, global(Name)});
   for (const Policy::Set &Set : P.Sets)
     if (Set.Foreign)
       Leads.push_back({Set.Example->Callee, CFI_LABEL_CALLS_OUTSIDE});
@@ -197,7 +209,7 @@ void Returns::chooseLikeliest(const Linked &Draft) {
 
 Returns::Returns(const Facts &All, const Linked &Draft, const Policy &P,
                  const Solution *Solved, const Options &O, const Rules &R,
-                 StringRef CrossReference) {
+                 Relink Ask) {
   StringRef Recorded = Draft.section(LeadsSection);
   Leads.resize(Recorded.size() / sizeof(cfi_lead));
   copy(Recorded.take_front(Leads.size() * sizeof(cfi_lead)),
@@ -206,7 +218,7 @@ Returns::Returns(const Facts &All, const Linked &Draft, const Policy &P,
   if (O.Kind == CFI_IMAGE_KERNEL)
     addStated(Draft, R);
   if (O.Kind == CFI_IMAGE_PROGRAM)
-    addOutside(All, Draft, P, *Solved, CrossReference);
+    addOutside(All, Draft, P, *Solved, Ask);
 
   auto Key = [](const cfi_lead &L) { return std::pair(L.cl_from, L.cl_to); };
   sort(Leads, [&](auto &A, auto &B) { return Key(A) < Key(B); });

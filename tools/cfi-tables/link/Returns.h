@@ -22,11 +22,12 @@ constexpr char CheckedSymbol[] = "cfi_checked";
 
 class Returns {
 public:
-  /// \p Draft has the objects' leads. \p CrossReference is lld's, for a
-  /// program.
+  /// Links the draft again with more arguments, and returns what lld prints.
+  using Relink = llvm::function_ref<std::string(llvm::StringRef)>;
+
   Returns(const Facts &All, const Linked &Draft, const Policy &P,
           const Solution *Solved, const Options &O, const Rules &R,
-          llvm::StringRef CrossReference);
+          Relink Ask);
 
   /// Gives each check of the finished binary its likeliest label, and tells a
   /// program which of its code has checks.
@@ -41,7 +42,7 @@ private:
   void addAliases(const Facts &All, const Linked &Draft);
   void addStated(const Linked &Draft, const Rules &R);
   void addOutside(const Facts &All, const Linked &Draft, const Policy &P,
-                  const Solution &Solved, llvm::StringRef CrossReference);
+                  const Solution &Solved, Relink Ask);
   void solve(const Policy &P, const Solution &Solved);
   void chooseLikeliest(const Linked &Draft);
 

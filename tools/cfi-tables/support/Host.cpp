@@ -47,7 +47,7 @@ int run(ArrayRef<std::string> Command, StringRef Log) {
   SmallVector<StringRef> Args(Command.begin(), Command.end());
   std::optional<StringRef> Redirects[3];
   if (!Log.empty())
-    Redirects[2] = Log;
+    Redirects[1] = Redirects[2] = Log;
   std::string Problem;
   int Status = sys::ExecuteAndWait(Args[0], Args, std::nullopt, Redirects, 0, 0,
                                    &Problem);

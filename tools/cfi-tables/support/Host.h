@@ -27,7 +27,7 @@ std::string selfPath();
 /// LLVM's x86-64 target, with its MC layer, parser and disassembler ready.
 const llvm::Target &x86Target();
 
-/// Runs a program and returns its exit status. With \p Log, its standard error
+/// Runs a program and returns its exit status. With \p Log, all that it prints
 /// goes to that file.
 int run(llvm::ArrayRef<std::string> Command, llvm::StringRef Log = "");
 
