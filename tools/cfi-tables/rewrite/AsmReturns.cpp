@@ -61,6 +61,15 @@ void AsmReturns::lead(Node From, Node To) {
   Leads += leadDirective(From, To);
 }
 
+/// Whether a .size comes before the next instruction.
+bool AsmReturns::endsFunction(const AsmStatement &S) const {
+  ArrayRef<AsmStatement> Rest =
+      Listing.after(S).drop_while([](auto &Next) { return Next.Symbol; });
+  return Rest.empty() || any_of(Listing.Ends, [&](const auto &Sized) {
+           return S.Position < Sized.second && Sized.second <= Rest[0].Position;
+         });
+}
+
 void AsmReturns::walk(const MCSymbol *Entry) {
   Node From = label(Entry);
   DenseSet<unsigned> Seen;
@@ -98,7 +107,7 @@ void AsmReturns::walk(const MCSymbol *Entry) {
               Ref && Entries.contains(&Ref->getSymbol()))
             lead(From, label(&Ref->getSymbol()));
       }
-      if (Listing.endsPath(S.Inst))
+      if (Listing.endsPath(S.Inst) || (Calls && endsFunction(S)))
         break;
     }
 }
@@ -163,7 +172,7 @@ std::string AsmReturns::afterCall(const AsmStatement &Call) const {
   for (const AsmStatement &Next : Listing.after(Call)) {
     if (!Next.Symbol)
       break;
-    if (Next.Symbol == Target && !Symbols.isTaken(Target) && !isGlobal(Target))
+    if (Next.Symbol == Target && !isGlobal(Target))
       return "";
   }
   return "; " + asBytes(marker(label(Target), labelHere(Target)));

@@ -26,6 +26,7 @@ public:
 private:
   Node label(const llvm::MCSymbol *Symbol) const;
   const llvm::MCSymbol *labelHere(const llvm::MCSymbol *Symbol) const;
+  bool endsFunction(const AsmStatement &S) const;
   void walk(const llvm::MCSymbol *Entry);
   void lead(Node From, Node To);
 
