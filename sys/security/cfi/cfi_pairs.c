@@ -17,8 +17,10 @@
 
 #define FOREIGN_PAGE 4096
 
-/* The kernel's. */
-extern const struct cfi_returns cfi_returns;
+/* The pointer is sealed, and the loader changes it. */
+#define PAIRS                                                        \
+	(*(const struct cfi_pair *const volatile *)&cfi_kernel_image \
+		->ci_returns->cr_pairs)
 
 /* A slot whose pair has gone counts too, since it does not end a search. */
 static uint64_t
@@ -61,23 +63,23 @@ static void
 replace(const struct cfi_arena *arena, const struct cfi_pair *wanted,
     uint64_t slots)
 {
-	struct cfi_pair *draft = cfi_pairs_copy(wanted, slots);
+	struct cfi_pair *draft = cfi_pairs_copy(wanted, slots) - 1;
 	const struct cfi_pair *sealed;
 
 	sealed = cfi_arena_alloc(arena, (1 + slots) * sizeof(*sealed));
 	for (uint64_t i = 0; i <= slots; i++)
-		if (draft[i - 1].cp_site != 0)
-			cfi_write(&sealed[i], &draft[i - 1], sizeof(*sealed));
+		if (draft[i].cp_site != 0)
+			cfi_write(&sealed[i], &draft[i], sizeof(*sealed));
 	sealed++;
-	cfi_write(&cfi_returns.cr_pairs, &sealed, sizeof(sealed));
-	cfi_flow_free(draft - 1);
+	cfi_write(&PAIRS, &sealed, sizeof(sealed));
+	cfi_flow_free(draft);
 }
 
 static void
 publish(const struct cfi_arena *arena, const struct cfi_pair *wanted)
 {
 	static const uint64_t removed = CFI_PAIR_REMOVED;
-	const struct cfi_pair *table = cfi_returns.cr_pairs;
+	const struct cfi_pair *table = PAIRS;
 	uint64_t slots = cfi_pairs_slots(table), used = slots_in_use(table);
 
 	for (uint64_t i = 0; i < slots; i++)
@@ -147,7 +149,7 @@ cfi_pairs_update(const struct cfi_binary *binaries,
 static bool
 is_foreign(uintptr_t address)
 {
-	return (cfi_pairs_hold(cfi_returns.cr_pairs, CFI_LABEL_CALLED_OUTSIDE,
+	return (cfi_pairs_hold(PAIRS, CFI_LABEL_CALLED_OUTSIDE,
 	    page_label(address)));
 }
 
@@ -159,6 +161,24 @@ cfi_pairs_admit_foreign(uintptr_t target)
 	if (!cfi_follows_call(target))
 		return (false);
 	return (is_foreign(target) || is_foreign(cfi_direct_callee(target)) ||
-	    cfi_pairs_hold(cfi_returns.cr_pairs, CFI_TOKEN_POOL, label) ||
-	    cfi_pairs_hold(cfi_returns.cr_pairs, CFI_TOKEN_METHOD, label));
+	    cfi_pairs_hold(PAIRS, CFI_TOKEN_POOL, label) ||
+	    cfi_pairs_hold(PAIRS, CFI_TOKEN_METHOD, label));
 }
+
+#ifdef _KERNEL
+FEATURE(cfi_returns, "Control-flow integrity for returns");
+
+static int
+sysctl_return_pairs(SYSCTL_HANDLER_ARGS)
+{
+	const struct cfi_pair *table = PAIRS;
+	u_long count = 0;
+
+	for (uint64_t i = 0; i < cfi_pairs_slots(table); i++)
+		count += table[i].cp_check > CFI_PAIR_REMOVED;
+	return (sysctl_handle_long(oidp, &count, 0, req));
+}
+SYSCTL_PROC(_security_cfi, OID_AUTO, return_pairs,
+    CTLTYPE_ULONG | CTLFLAG_RD | CTLFLAG_MPSAFE, NULL, 0, sysctl_return_pairs,
+    "LU", "Labels that returns accept beside their own");
+#endif

@@ -69,7 +69,7 @@ TEST(stray_other_field, "A call to another field's function is stopped")
 TEST(stray_middle, "A call into the middle of a legal target is stopped")
 {
 	check_stray_call("cfi_test_legal", CFI_TEST_MIDDLE_OFFSET,
-	    "may not reach cfi_test_legal+0x6\n", CFI_TEST_MIDDLE);
+	    "may not reach cfi_test_legal+0x7\n", CFI_TEST_MIDDLE);
 }
 
 /* The kernel calls the module too, since each sysctl has a handler there. */

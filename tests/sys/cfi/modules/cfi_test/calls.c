@@ -43,7 +43,7 @@ SYSCTL_NODE(_debug, OID_AUTO, cfi_test, CTLFLAG_RD | CTLFLAG_MPSAFE, NULL,
 __attribute__((naked)) int
 cfi_test_legal(void)
 {
-	__asm__("movl %0, %%eax; ret; movl %1, %%eax; ret"
+	__asm__("movl %0, %%eax; jmp 1f; movl %1, %%eax; 1: ret"
 	    :
 	    : "i"(CFI_TEST_LEGAL), "i"(CFI_TEST_MIDDLE));
 }

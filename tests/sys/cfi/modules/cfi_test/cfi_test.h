@@ -22,7 +22,7 @@ enum cfi_test_arrival {
 };
 
 /* From the entry of cfi_test_legal() to the code in its middle. */
-#define CFI_TEST_MIDDLE_OFFSET 6
+#define CFI_TEST_MIDDLE_OFFSET 7
 
 #ifdef _KERNEL
 SYSCTL_DECL(_debug_cfi_test);

@@ -19,7 +19,7 @@
 __attribute__((naked)) int
 vendor_taken(void)
 {
-	__asm__("movl %0, %%eax; ret; 1: movl %1, %%eax; ret\n"
+	__asm__("movl %0, %%eax; jmp 2f; 1: movl %1, %%eax; 2: ret\n"
 		".pushsection .rodata; .quad 1b; .popsection"
 	    :
 	    : "i"(CFI_TEST_VENDOR), "i"(CFI_TEST_MIDDLE));
