@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Counts the instructions of the system-call set in guests, each beside the first.
+
+Every image needs the program in bench/guest. The counts say nothing of cache, TLB or
+branch predictor costs.
+"""
+
+import argparse
+import statistics
+import subprocess
+from pathlib import Path
+
+VM = Path(__file__).resolve().parents[1] / "release/adelie-vm"
+
+
+def count(image: Path) -> dict[str, int]:
+    command = [VM, "run", "--image", image, "--count-instructions", "--"]
+    done = subprocess.run([*command, "/usr/libexec/adelie/syscalls"], stdout=subprocess.PIPE)
+    if done.returncode != 0:
+        raise SystemExit(f"{image}: the benchmark failed")
+    return {name: int(n) for name, n in map(str.split, done.stdout.decode().splitlines())}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("baseline", type=Path, help="an image with GENERIC")
+    parser.add_argument("images", type=Path, nargs="+")
+    args = parser.parse_args()
+    base = count(args.baseline)
+    others = [count(image) for image in args.images]
+
+    print(f"{'':16}{args.baseline.stem:>10}", *(f"{i.stem:>18}" for i in args.images))
+    for name, n in base.items():
+        print(f"{name:16}{n:10}", *(f"{o[name]:10}{o[name] / n:8.3f}" for o in others))
+    means = (statistics.geometric_mean(o[name] / n for name, n in base.items()) for o in others)
+    print(f"{'geometric mean':26}", *(f"{mean:18.3f}" for mean in means))
+
+
+if __name__ == "__main__":
+    main()
