@@ -33,6 +33,7 @@ class Kind:
     name: str
     source: bool
     shared: bool
+    untyped: bool
     parts: tuple[str, ...]
 
 
@@ -51,7 +52,7 @@ def read_kinds():
         title, body = block.split("\n", 1)
         name, *flags = title.split()
         parts = tuple(re.split(r"^-\n", body, flags=re.M))
-        yield Kind(name, "source" in flags, "shared" in flags, parts)
+        yield Kind(name, "source" in flags, "shared" in flags, "untyped" in flags, parts)
 
 
 KINDS = list(read_kinds())

@@ -19,11 +19,12 @@ SEEDS = range(int(os.environ.get("PROPERTY_SEEDS", 6)))
 each_level = pytest.mark.parametrize("level", ["-O0", "-O2"])
 
 
-def check(chains, rng, level, directory):
+def check(chains, rng, level, directory, *options):
     program = directory / "program"
     sources = write_program(chains, rng, directory)
     subprocess.run(
-        [TOOL, "cc", level, "-w", "-fno-strict-aliasing", *sources, "-o", program], check=True
+        [TOOL, "cc", *options, level, "-w", "-fno-strict-aliasing", *sources, "-o", program],
+        check=True,
     )
     subprocess.run([TOOL, "verify", program], check=True)
     symbols = subprocess.check_output(["nm", "--defined-only", program], text=True)
@@ -48,6 +49,14 @@ def check(chains, rng, level, directory):
 @pytest.mark.parametrize("carrier", CARRIERS)
 def test_each_kind_alone(carrier, level, tmp_path):
     check(shortest_chains(carrier), random.Random(carrier), level, tmp_path)
+
+
+@each_level
+def test_each_kind_under_the_kernels_rule(level, tmp_path):
+    rules = tmp_path / "rules"
+    rules.write_text("typed-words\n")
+    chains = [chain for chain in shortest_chains("fn") if not chain[-1].kind.untyped]
+    check(chains, random.Random(0), level, tmp_path, f"--rules={rules}")
 
 
 @each_level

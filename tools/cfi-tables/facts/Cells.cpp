@@ -164,6 +164,8 @@ void Cells::copy(const Place &To, const Place &From, uint64_t Size,
     auto Either = [&](CType::Kind Is) {
       return Dst.Type->Is == Is || Src.Type->Is == Is;
     };
+    if (Alike && !Dst.Id && !Src.Id && Dst.Type != Src.Type)
+      Reinterpreted(Dst.Type, Src.Type);
     // Bytes that hold a struct leave as that struct, whose fields are intact.
     if (!Dst.Id || !Src.Id || Either(CType::Bytes))
       return;
@@ -180,14 +182,10 @@ void Cells::copy(const Place &To, const Place &From, uint64_t Size,
   };
   // Each side in turn, since only the start of a long array is visited.
   visit(From, Size, [&](const Cell &Src) {
-    if (Src.Id)
-      visit(Opposite(From, Src, To), 1,
-            [&](const Cell &Dst) { Send(Dst, Src); });
+    visit(Opposite(From, Src, To), 1, [&](const Cell &Dst) { Send(Dst, Src); });
   });
   visit(To, Size, [&](const Cell &Dst) {
-    if (Dst.Id)
-      visit(Opposite(To, Dst, From), 1,
-            [&](const Cell &Src) { Send(Dst, Src); });
+    visit(Opposite(To, Dst, From), 1, [&](const Cell &Src) { Send(Dst, Src); });
   });
 }
 
@@ -202,19 +200,27 @@ void Cells::overlay(const Place &At, const CType *T) {
   copy(At, anyObject(T), T->Size);
 }
 
+/// Whether a struct has a single function pointer, as a timer or a task has.
+static bool isCallback(const CType *T) {
+  return T->isRecord() && !T->Anonymous &&
+         count_if(T->Members, [](const CType::Member &M) {
+           return M.Type->Is == CType::Code;
+         }) == 1;
+}
+
 ArrayRef<Cell> Cells::exposed(const CType *T) {
   if (auto It = Exposed.find(T); It != Exposed.end())
     return It->second;
   std::vector<Cell> Found;
   visit(anyObject(T), T->Size, [&](const Cell &C) {
-    if (C.Type->Is != CType::Code &&
-        (TypedWords || !C.Id || C.Type->Is == CType::Bytes))
-      return;
-    bool Nested = false;
-    containing(T, C.Offset, [&](const CType *Inner, uint64_t Offset) {
-      Nested |= Inner->isRecord() && !Inner->Anonymous && Offset != C.Offset;
-    });
-    if (!Nested)
+    bool Left = C.Type->Is != CType::Code &&
+                (TypedWords || !C.Id || C.Type->Is == CType::Bytes);
+    // Most of a kernel's objects have one inside, and would all be joined.
+    if (TypedWords)
+      containing(T, C.Offset, [&](const CType *Inner, uint64_t Offset) {
+        Left |= Offset != C.Offset && isCallback(Inner);
+      });
+    if (!Left)
       Found.push_back(C);
   });
   return Exposed[T] = std::move(Found);

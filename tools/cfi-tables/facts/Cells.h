@@ -14,6 +14,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 
+#include <functional>
 #include <set>
 
 namespace cfi {
@@ -60,9 +61,11 @@ public:
   /// The memory at \p At is used as a \p T.
   void overlay(const Place &At, const CType *T);
 
-  /// The words that a pointer to this struct reaches without going
-  /// through another named struct, other than one at its start.
+  /// The words that an untyped pointer to this struct is taken to reach.
   llvm::ArrayRef<Cell> exposed(const CType *T);
+
+  /// Told of two pointers to data, of which the second is read as the first.
+  std::function<void(const CType *, const CType *)> Reinterpreted;
 
   /// See Rules::TypedWords.
   const bool TypedWords;

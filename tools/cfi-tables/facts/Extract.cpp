@@ -3,6 +3,7 @@
 
 #include "facts/Extract.h"
 #include "facts/Devices.h"
+#include "facts/Renames.h"
 #include "facts/Unit.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -85,6 +86,7 @@ Facts extractFacts(Module &M, const Rules &R, bool Hosted) {
     Out.token(Out.named("<resolvers>"), Resolver);
     forward(U, IFunc, Word::of(Out.part(Resolver, Result)));
   }
+  addAssemblerAliases(M, Out);
   followDevices(U, M);
   return Out;
 }

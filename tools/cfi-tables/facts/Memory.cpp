@@ -26,8 +26,8 @@ static uint16_t carried(const CType *T, bool TypedWords) {
   }
 }
 
-static void filter(Word &W, uint16_t Pass) {
-  erase_if(W.Sources, [&](Word::Source &S) {
+void Word::keep(uint16_t Pass) {
+  erase_if(Sources, [&](Source &S) {
     return S.Pass ? !(S.Pass &= Pass) : !(Pass >> CFI_CLASS_OF(S.Id) & 1);
   });
 }
@@ -46,180 +46,22 @@ struct Blame {
 };
 } // namespace
 
-/// Makes the token for an address, and its twin that survives void *.
-static Word::SourceList slotTokens(Facts &Out, Node Slot, bool InObject) {
-  Node Twin =
-      cfi_flow_part(Slot, InObject ? Interior : Bare) | CFI_CLASS_OBJECT;
-  Out.name(Twin, Out.nameOf(Slot));
-  if (!InObject)
-    Out.token(Out.part(Twin, Bare), Slot);
-  Out.token(Out.part(Twin, Retyped), Slot);
-  Out.token(Out.part(Twin, Interior), Twin); // It may be one of an array.
-  return {{Slot, 0}, {Twin, 0}};
-}
-
-Node untypedSlot(Facts &Out) {
-  return Out.named("<untyped memory>", CFI_CLASS_SLOT);
-}
-
-Node untypedWord(Facts &Out) { return Out.named("<untyped words>"); }
-
-Word::SourceList untypedMemory(Facts &Out) {
-  return {slotTokens(Out, untypedSlot(Out), false)[1], {untypedWord(Out), 0}};
-}
-
-/// The tokens for a word's address.
-Word::SourceList Memory::slot(const Cell &C, bool InObject) {
-  if (C.Type->Is == CType::Bytes)
-    return untypedMemory(Out);
-  if (C.Type->Is != CType::Code)
-    return {{C.Id, 0}};
-  SaveAndRestore Plain(Out.Why, Breach::None);
-  Node Token = C.Id | CFI_CLASS_SLOT;
-  Out.name(Token, Out.nameOf(C.Id));
-  Out.copy(Token, C.Id, PassCode);
-  Out.copy(C.Id, Token, PassCode);
-  Word::SourceList Tokens = slotTokens(Out, Token, InObject);
-  if (InObject)
-    Out.token(Out.part(Tokens[1].Id, Alike + C.Type->Arity), Token);
-  return Tokens;
-}
-
-/// The tokens for a word's address, from which code may step along the function
-/// pointers that follow it.
-Word::SourceList Memory::address(Place At, const Cell &C) {
-  // An unknown offset is seldom to a function pointer, unless it is used as
-  // one.
-  if (At.Anywhere && C.Type->Is == CType::Code)
-    return {slot(C, /*InObject=*/true)[1]};
-  Word::SourceList Tokens = slot(C);
-  uint64_t Next = C.Offset + WordSize;
-  if (C.Type->Is == CType::Code && At.Root->isRecord()) {
-    At.Offset = Next;
-    Layout.visit(At, At.Root->Size, [&](const Cell &After) {
-      if (After.Offset != Next || After.Type->Is != CType::Code ||
-          Keyed.contains(After.Id))
-        return;
-      Next += WordSize;
-      Out.token(Out.part(Tokens[1].Id, Interior),
-                slot(After, /*InObject=*/true)[1].Id);
-    });
-  }
-  return Tokens;
-}
-
-Word Memory::retype(Word Pointer, Key Part) {
-  Word::SourceList Slots;
-  for (const Word::Source &S : Pointer.Sources) {
-    if (!S.Pass && CFI_CLASS_OF(S.Id) == CFI_CLASS_OBJECT)
-      Slots.push_back({Out.part(S.Id, Part), PassSlot | PassCell});
-    else if (S.Pass & PassObject)
-      Slots.push_back({loadPart(S.Id, Part), PassSlot | PassCell});
-  }
-  filter(Pointer, PassAll & ~PassObject);
-  append_range(Pointer.Sources, Slots);
-  return Pointer;
-}
-
-/// What a word is for, as far as two declarations of it must agree.
-static uint32_t role(const CType *T) {
-  return T->Is == CType::Code ? 2 + T->Arity : T->Is == CType::Integer;
-}
-
-/// Equal for fields of two structs that agree up to and in those fields.
-uint32_t Memory::layoutKey(const CType *T, const Cell &C) {
-  Node Hash = 0;
-  Layout.visit(Layout.anyObject(T), C.Offset + 1, [&](const Cell &Each) {
-    Hash = cfi_flow_part(Hash + role(Each.Type), Field + Each.Offset);
-  });
-  return uint32_t(Hash >> CFI_CLASS_BITS) | 1U << 31;
-}
-
-/// The token for the address of any object of a type; 0 if it needs none.
-Node Memory::object(const CType *T) {
-  if (auto It = Objects.find(T); It != Objects.end())
-    return It->second;
-  Node Token = 0;
-  SaveAndRestore Plain(Out.Why, Breach::None);
-  for (const Cell &C : SmallVector<Cell>(Layout.exposed(T))) {
-    if (Keyed.contains(C.Id))
-      continue;
-    Token = Out.named("struct " + T->Name, CFI_CLASS_OBJECT);
-    Word::SourceList Address = slot(C, /*InObject=*/true);
-    assign(Out.part(Token, Interior), {nullptr, {}, Address});
-    if (C.Offset == 0)
-      Out.token(Out.part(Token, Retyped), Address[0].Id);
-
-    // The field is one with its like in each struct that is viewed as this.
-    uint32_t Like = layoutKey(T, C);
-    Node Part = cfi_flow_part(Token, Like);
-    Out.name(Part, Out.nameOf(C.Id) + " (viewed)");
-    Out.copy(Part, C.Id, PassCode);
-    Out.copy(C.Id, Part, PassCode);
-    SaveAndRestore Viewed(Out.Why, Breach::View);
-    Out.load(C.Id, Out.part(Token, Viewer), Like, PassCode);
-    Out.store(Out.part(Token, Viewer), Like, C.Id, PassCode);
-  }
-  return Objects[T] = Token;
-}
-
-void Memory::supply(const Place &At, uint64_t Size, Node Origin) {
-  SmallVector<Cell> Words;
-  Layout.visit(At, Size, [&](const Cell &C) { Words.push_back(C); });
-  for (const Cell &C : Words) {
-    // The declaration of a variable comes with no type for its pointers.
-    if ((C.Type->Is == CType::Code || C.Type == CTypes.word(CType::Generic)) &&
-        !Keyed.contains(C.Id))
-      Out.copy(C.Id, Origin, PassCode);
-    else if (C.Type->Is == CType::DataPointer &&
-             CTypes.pointee(C.Type)->isRecord())
-      Out.copy(supplier(CTypes.pointee(C.Type)), Origin, PassCode);
-  }
-}
-
-/// The node that holds foreign code if outside code may have made such a
-/// struct.
-Node Memory::supplier(const CType *T) {
-  Node Origin = Out.part(Layout.anyObject(T).Owner, Exported);
-  if (Supplied.insert(T).second)
-    supply(Layout.anyObject(T), T->Size, Origin);
-  return Origin;
+/// The words at an address are used as pointers to a struct.
+void Memory::share(const Word &Address, const CType *Record) {
+  Word Words = tokens(Address);
+  Words.keep(PassCell);
+  if (Words.Sources.empty())
+    return;
+  Words.Type = nullptr;
+  Word Held = load(Words, WordSize);
+  Held.keep(PassObject);
+  assign(handle(Record), Held);
+  store(Words, WordSize, {nullptr, {}, {{handle(Record), PassObject}}});
 }
 
 /// The node for functions that travel as data pointers of one type.
 Node Memory::disguise(const CType *Pointer) {
   return Out.named("<function as " + CTypes.pointee(Pointer)->Name + " *>");
-}
-
-Word Memory::tokens(Word W) {
-  if (W.Fresh)
-    append_range(W.Sources, untypedMemory(Out));
-  if (W.At) {
-    bool Whole = false;
-    if (!W.At->Scalar && !W.At->Anywhere)
-      Layout.enclosing(*W.At, [&](const CType *T) {
-        if (!T->isRecord() || Whole)
-          return;
-        Whole = true;
-        if (Node Token = object(T)) {
-          W.Sources.push_back({Token, 0});
-          if (T->Anonymous)
-            Layout.overlay(*W.At, T);
-        }
-      });
-    if (!Whole)
-      Layout.visit(*W.At, 1, [&](const Cell &C) {
-        if (C.Id && !Keyed.contains(C.Id) &&
-            (!W.At->Anywhere || C.Type->Is == CType::Code ||
-             C.Id == W.At->Owner || !Layout.TypedWords))
-          append_range(W.Sources, address(*W.At, C));
-      });
-  }
-  append_range(W.Sources, W.IfCode);
-  W.IfCode.clear();
-  W.At.reset();
-  W.Fresh = false;
-  return W;
 }
 
 /// The function pointer type that a pointer type points to, or null.
@@ -284,6 +126,9 @@ Word Memory::convert(Word W, const CType *To) {
     const CType *Target = CTypes.pointee(To);
     while (Target->Is == CType::Array)
       Target = Target->Element;
+    if (const CType *Record = recordBehind(Target);
+        Record && !(W.At && W.At->Root == Target))
+      share(W, Record);
     W = Target->isRecord() ? view(W, Target)
                            : Word::at(Layout.anyObject(Target));
   } else if (To->carries()) {
@@ -292,7 +137,7 @@ Word Memory::convert(Word W, const CType *To) {
     W = tokens(std::move(W));
     if (codeAt(To) && !codeAt(W.Type))
       append_range(W.Sources, retype(W).Sources);
-    filter(W, carried(To, Layout.TypedWords));
+    W.keep(carried(To, Layout.TypedWords));
   } else {
     W = {};
   }
@@ -340,6 +185,15 @@ Node Memory::nodeOf(const Word &W, const Twine &Name) {
 
 Word Memory::view(const Word &Pointer, const CType *T) {
   Place Object = Layout.anyObject(T);
+  if (isHandle(T)) {
+    Word Kept = tokens(Pointer);
+    Kept.keep(PassAll & ~PassCode);
+    assign(handle(T), Kept);
+    return {nullptr, {}, {{handle(T), PassAll & ~PassCode}}};
+  }
+  // Another unit may know the struct only as a handle.
+  if (!Layout.TypedWords)
+    object(T);
   if (Pointer.At)
     Layout.overlay(*Pointer.At, T);
   if (Pointer.Sources.empty())
@@ -368,60 +222,10 @@ Word Memory::view(const Word &Pointer, const CType *T) {
           Out.load(C.Id, S.Id, Supplies, PassCode);
   }
   if (Node Token = object(T)) {
-    filter(Untyped, PassObject);
+    Untyped.keep(PassObject);
     assign(Out.part(Token, Viewer), Untyped);
   }
   return Word::at(Object);
-}
-
-/// Tokens for whatever an offset from the pointer can reach.
-Word Memory::interior(Word Pointer) {
-  SmallVector<Word::Source, 2> Fields;
-  for (const Word::Source &S : Pointer.Sources) {
-    if (!S.Pass && CFI_CLASS_OF(S.Id) == CFI_CLASS_OBJECT) {
-      Fields.push_back({Out.part(S.Id, Interior), PassObject | PassCell});
-    } else if (S.Pass & PassObject) {
-      Fields.push_back({loadPart(S.Id, Interior, PassObject | PassCell),
-                        PassObject | PassCell});
-    }
-  }
-  filter(Pointer, PassAll & ~PassObject);
-  append_range(Pointer.Sources, Fields);
-  if (codeAt(Pointer.Type))
-    append_range(Pointer.Sources, retype({nullptr, {}, Fields}).Sources);
-  return Pointer;
-}
-
-Word Memory::advance(Word Pointer, int64_t Bytes) {
-  if (!Bytes)
-    return Pointer;
-  if (Pointer.At && !Pointer.At->Anywhere) {
-    Place &At = *Pointer.At;
-    uint64_t Moved = At.Offset + Bytes;
-    if (!At.Root->isRecord() && At.Root->Size && !At.Root->Element)
-      At.Offset = 0; // One of an array of words.
-    else if (Bytes > 0 || Moved < At.Offset)
-      At.Offset = Moved;
-    else if (At.Root->isRecord())
-      Pointer.At.reset(); // It points to what contains the object.
-    if (Pointer.At && At.Root->isRecord() && At.Offset >= At.Root->Size) {
-      Pointer = interior(std::move(Pointer));
-      append_range(Pointer.Sources, untypedMemory(Out));
-      return Pointer;
-    }
-  }
-  return interior(std::move(Pointer));
-}
-
-Word Memory::index(Word Pointer, uint64_t Stride) {
-  if (Pointer.At && !Pointer.At->Root->carries() &&
-      !Layout.indexes(*Pointer.At, Stride))
-    Pointer.At->Anywhere = true;
-  Word Moved = interior(Pointer);
-  // Or the multiple is zero, or leads to another of an array.
-  filter(Pointer, PassObject);
-  append_range(Moved.Sources, Pointer.Sources);
-  return Moved;
 }
 
 static Breach throughPointer(const Facts &Out) {
@@ -492,6 +296,9 @@ Word Memory::load(const Word &Pointer, uint64_t Size) {
         (Pointer.At->Anywhere && C.Type->Is == CType::Code ? W.IfCode
                                                            : W.Sources)
             .push_back({Id, PassAll});
+      // A union's pointer may have been stored as any of its members.
+      if (!Id && !Pointer.At->Anywhere && Size == WordSize)
+        append_range(W.Sources, tokens(convert({}, C.Type)).Sources);
     }
     if (Pointer.At->Anywhere)
       W = marked(std::move(W), Breach::Address);
@@ -518,7 +325,7 @@ Word Memory::loadPointer(const Word &Pointer, Key Part) {
   if (W.Type)
     return W;
   Word Erased = tokens(Pointer);
-  filter(Erased, PassObject);
+  Erased.keep(PassObject);
   append_range(W.IfCode,
                load(retype(std::move(Erased), Part), WordSize).Sources);
   for (Word::Source &S : W.IfCode)
@@ -544,6 +351,8 @@ void Memory::store(const Word &Pointer, uint64_t Size, const Word &W) {
                convert(W, C.Type));
       else if (Found.size() == 1) // Else it is another member of a union.
         convert(W, C.Type);
+      else if (!Pointer.At->Anywhere && Size == WordSize)
+        convert(tokens(W), C.Type);
     }
   }
   if (Pointer.Sources.empty() && !Pointer.Fresh)
@@ -567,6 +376,21 @@ void Memory::store(const Word &Pointer, uint64_t Size, const Word &W) {
     else if (!To.Pass && CFI_CLASS_IS_WORD(CFI_CLASS_OF(To.Id)))
       assign(To.Id, Stored);
   }
+}
+
+/// A struct that starts with function pointers, copied to or from an array.
+void Memory::copyLeading(const Word &To, const Word &From) {
+  auto Slots = [&](const Word &Pointer, Key Part) {
+    Word Found = tokens(Pointer);
+    Found.keep(Part == Bare ? PassObject | PassSlot : PassObject);
+    Found = retype(std::move(Found), Part);
+    Found.keep(PassSlot);
+    Found.Type = nullptr;
+    return Found;
+  };
+  SaveAndRestore Viewed(Out.Why, Breach::View);
+  for (auto [Into, OutOf] : {std::pair(Bare, Leading), {Leading, Bare}})
+    store(Slots(To, Into), WordSize, load(Slots(From, OutOf), WordSize));
 }
 
 void Memory::copy(const Word &To, const Word &From, uint64_t Size) {
@@ -605,13 +429,15 @@ void Memory::copy(const Word &To, const Word &From, uint64_t Size) {
     if (!To.At && !Moved.IfCode.empty()) {
       // With no type on either side, function pointers go only to their like.
       Word Slots = retype(tokens(To), Bare);
-      filter(Slots, PassSlot);
+      Slots.keep(PassSlot);
       store(Slots, WordSize, {nullptr, {}, Moved.IfCode});
       Moved.IfCode.clear();
     }
+    if (Size > WordSize && !Layout.TypedWords)
+      copyLeading(To, From);
     store(To, WordSize, Moved);
     Word Objects = tokens(From);
-    filter(Objects, PassObject);
+    Objects.keep(PassObject);
     for (const Word::Source &S : To.Sources)
       if (S.Pass & PassObject)
         storePart(S.Id, Viewer, Objects);

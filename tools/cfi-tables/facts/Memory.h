@@ -43,6 +43,8 @@ struct Word {
     return W;
   }
   static Word at(const Place &At) { return {nullptr, At, {}}; }
+  /// Drops the tokens of other classes.
+  void keep(uint16_t Pass);
   bool empty() const {
     return !At && Sources.empty() && IfCode.empty() && !Fresh;
   }
@@ -51,7 +53,11 @@ struct Word {
 class Memory {
 public:
   Memory(Facts &Out, Types &CTypes, Cells &Layout, bool Hosted)
-      : Out(Out), CTypes(CTypes), Layout(Layout), Hosted(Hosted) {}
+      : Out(Out), CTypes(CTypes), Layout(Layout), Hosted(Hosted) {
+    Layout.Reinterpreted = [this](const CType *To, const CType *From) {
+      convert(tokens(convert({}, From)), To);
+    };
+  }
 
   /// The word as a value of type \p To. Without one, as tokens alone.
   Word convert(Word W, const CType *To = nullptr);
@@ -90,6 +96,13 @@ public:
   llvm::DenseSet<Node> Keyed;
 
 private:
+  /// The addresses of the function pointers that an object starts with.
+  static constexpr Key Leading = Key(Field - 1);
+
+  bool isHandle(const CType *T) const {
+    return T->Opaque && !Layout.TypedWords;
+  }
+  void copyLeading(const Word &To, const Word &From);
   Word tokens(Word W);
   Word interior(Word Pointer);
   llvm::SmallVector<Cell, 2> cellsAt(const Place &At, uint64_t Size);
@@ -101,6 +114,9 @@ private:
   Word retype(Word Pointer, Key Part = Retyped);
   Node supplier(const CType *T);
   Node object(const CType *T);
+  Node handle(const CType *T);
+  const CType *recordBehind(const CType *Pointer);
+  void share(const Word &Address, const CType *Record);
   uint32_t layoutKey(const CType *T, const Cell &C);
   Node disguise(const CType *Pointer);
 
@@ -108,7 +124,7 @@ private:
   Types &CTypes;
   Cells &Layout;
   const bool Hosted;
-  llvm::DenseMap<const CType *, Node> Objects;
+  llvm::DenseMap<const CType *, Node> Objects, Handles;
   llvm::DenseSet<const CType *> Supplied;
   llvm::DenseMap<std::pair<Node, uint32_t>, Node> Loaded, Filtered;
 };

@@ -93,9 +93,15 @@ const CType *Types::get(const DIType *T) {
     CType &New = make(T, pointerKind(Pointer->getBaseType()), WordSize);
     New.Pointee = Pointer->getBaseType();
     if (auto *Call = dyn_cast_or_null<DISubroutineType>(strip(New.Pointee));
-        Call && Call->getTypeArray().size())
-      New.Arity = (Call->getTypeArray().size() - 1) * 2 +
-                  (Call->getTypeArray()[0] != nullptr);
+        Call && Call->getTypeArray().size()) {
+      DITypeRefArray Entries = Call->getTypeArray();
+      New.Arity = (Entries.size() - 1) * 2 + (Entries[0] != nullptr);
+      for (unsigned N = 1; N < Entries.size(); ++N)
+        if (const DIType *Entry = strip(Entries[N]))
+          New.Narrower |=
+              (Entry->getSizeInBits() < WordSize * 8 && isa<DIBasicType>(Entry))
+              << N % 32;
+    }
     return &New;
   }
   if (auto *Basic = dyn_cast<DIBasicType>(T))
@@ -113,6 +119,7 @@ const CType *Types::get(const DIType *T) {
   CType &New = make(
       T, T->getTag() == dwarf::DW_TAG_union_type ? CType::Union : CType::Struct,
       Size);
+  New.Opaque = T->isForwardDecl();
   New.Name = T->getName().empty() ? Typedefs.lookup(T) : T->getName();
   if ((New.Anonymous = New.Name.empty()))
     New.Name =

@@ -54,10 +54,13 @@ struct CType {
   uint64_t Size = 0;
   /// For Code: twice its parameters, plus one if it has a result.
   uint32_t Arity = 0;
+  /// For Code: a bit for each parameter that is narrower than a pointer.
+  uint32_t Narrower = 0;
   /// A record's tag or typedef. One that has neither is Anonymous: its fields
   /// belong to what contains it, and its Name is where it was declared.
   std::string Name;
   bool Anonymous = false;
+  bool Opaque = false; ///< A record that this unit only declares.
   const CType *Element = nullptr;
   const llvm::DIType *Pointee = nullptr;
   std::vector<Member> Members;

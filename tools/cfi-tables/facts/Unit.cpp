@@ -152,8 +152,11 @@ Word Unit::address(Word W, const GEPOperator &GEP) {
   bool Named = Source->isRecord() && !Source->Anonymous;
   // "p + 1" is the next such struct or, more often, whatever follows this one.
   if (Named && GEP.getNumIndices() == 1 && GEP.hasAllConstantIndices() &&
-      !GEP.hasAllZeroIndices())
-    return {nullptr, {}, untypedMemory(Out)};
+      !GEP.hasAllZeroIndices()) {
+    W = Mem.convert(Mem.view(W, Source));
+    append_range(W.Sources, untypedMemory(Out));
+    return W;
+  }
   if (Named)
     W = Mem.view(W, Source);
   else if (Source->Is == CType::WordPointer) // A field of a va_list.

@@ -6,6 +6,7 @@
 
 #include "driver/Commands.h"
 #include "driver/Inputs.h"
+#include "facts/Renames.h"
 #include "facts/Rules.h"
 #include "link/Doors.h"
 #include "link/Linked.h"
@@ -178,6 +179,7 @@ int ldCommand(Arguments Args) {
   Linked Draft(DraftFile.path(), Linker.Output);
   Facts All;
   All.merge(Draft.section(FactsSection), Linker.Output);
+  addWrappers(Linker.Command, All);
   mergeFunctions(All);
   if (Module)
     D.addModule(Draft, All);

@@ -5,7 +5,9 @@
 #include "facts/Tables.h"
 #include "rewrite/Rewrite.h"
 #include "support/Diagnostics.h"
+#include "support/Options.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LazyValueInfo.h"
 #include "llvm/IR/IRBuilder.h"
@@ -194,8 +196,22 @@ void markTargets(Module &M, Facts &Out, ArrayRef<WeakTrackingVH> Globals) {
     if (!Global || !addressTaken(*Global))
       continue;
     Record.Flags |= Function::Taken;
-    if (!(Record.Flags & Function::Local) || isa<GlobalIFunc>(Global))
+    if (!(Record.Flags & Function::Local))
       continue;
+    if (isa<GlobalIFunc>(Global)) {
+      // In a program its address is a PLT entry's, which has no index. The
+      // policy needs the symbol itself, since an alias gets another entry.
+      if (Options::inherited().Kind == CFI_IMAGE_PROGRAM) {
+        Global->setName(Global->getName() + "." + utohexstr(Record.Id, true));
+        Global->setLinkage(GlobalValue::ExternalLinkage);
+        Global->setVisibility(GlobalValue::HiddenVisibility);
+        Record.Symbol = Out.intern(symbolOf(*Global));
+        Record.Flags &= ~Function::Local;
+        Out.copy(Out.part(Out.function(symbolOf(*Global), false), Interior),
+                 Out.part(Record.Id, Interior), PassCode);
+      }
+      continue;
+    }
     Type *Byte = Type::getInt8Ty(Context);
     Constant *Index = ConstantExpr::getGetElementPtr(
         Byte, Global,
