@@ -80,6 +80,9 @@ SITE writable(int i) { return changing[i].open(); }
 static inline int pick(int r, unsigned i) { return grid[r][i > 1 ? 1 : i](); }
 SITE inlined(int i) { return pick(2, i); }
 
+// The optimiser gives the function this name.
+int other_name(void) __attribute__((alias("d_fn")));
+
 volatile int one = 1;
 int main(void) {
   changing[1] = tape;

@@ -37,6 +37,7 @@ leave_interrupt:
 // CHECK-LABEL: <overwrites_both>:
 // CHECK-NEXT:  movq %rax, %r10
 // CHECK-NEXT:  callq {{.*}}__cfi_call.
+// CHECK-NEXT:  movabsq {{.*}}, %r11
 // CHECK-NEXT:  xorl
 	.type	overwrites_both, @function
 overwrites_both:

@@ -3,6 +3,7 @@
 
 #include "facts/Extract.h"
 #include "facts/Tables.h"
+#include "rewrite/ReturnForms.h"
 #include "rewrite/Rewrite.h"
 #include "support/Diagnostics.h"
 #include "support/Options.h"
@@ -114,10 +115,10 @@ uint32_t Narrower::narrow(CallBase &Call, uint32_t Number,
   std::vector<Node> Targets;
   for (const llvm::Function *Target : Only->Targets) {
     Node Id = Out.function(symbolOf(*Target), Target->hasLocalLinkage());
-    if (!Known.contains(Id))
+    if (!Known.contains(Id) ||
+        (Before != Given.end() && !Before->second.contains(Id)))
       return Number;
-    if (Before == Given.end() || Before->second.contains(Id))
-      Targets.push_back(Id);
+    Targets.push_back(Id);
   }
   auto [It, New] = Made.try_emplace({Number, Targets}, Out.Sites.size());
   if (New) {
@@ -176,6 +177,7 @@ static bool addressTaken(const GlobalValue &Global) {
 }
 
 void markTargets(Module &M, Facts &Out, ArrayRef<WeakTrackingVH> Globals) {
+  Options O = Options::inherited();
   LLVMContext &Context = M.getContext();
   for (llvm::Function &F : M) {
     if (F.isDeclaration() || (F.hasLocalLinkage() && !addressTaken(F)))
@@ -196,12 +198,17 @@ void markTargets(Module &M, Facts &Out, ArrayRef<WeakTrackingVH> Globals) {
     if (!Global || !addressTaken(*Global))
       continue;
     Record.Flags |= Function::Taken;
+    // The optimiser may give a static function the name of its alias.
+    if (symbolOf(*Global) != Out.text(Record.Symbol) && O.Returns)
+      M.appendModuleInlineAsm(
+          leadDirective(Record.Id, Out.function(symbolOf(*Global),
+                                                Global->hasLocalLinkage())));
     if (!(Record.Flags & Function::Local))
       continue;
     if (isa<GlobalIFunc>(Global)) {
       // In a program its address is a PLT entry's, which has no index. The
       // policy needs the symbol itself, since an alias gets another entry.
-      if (Options::inherited().Kind == CFI_IMAGE_PROGRAM) {
+      if (O.Kind == CFI_IMAGE_PROGRAM) {
         Global->setName(Global->getName() + "." + utohexstr(Record.Id, true));
         Global->setLinkage(GlobalValue::ExternalLinkage);
         Global->setVisibility(GlobalValue::HiddenVisibility);
