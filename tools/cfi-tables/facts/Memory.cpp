@@ -433,7 +433,11 @@ void Memory::copy(const Word &To, const Word &From, uint64_t Size) {
       store(Slots, WordSize, {nullptr, {}, Moved.IfCode});
       Moved.IfCode.clear();
     }
-    if (Size > WordSize && !Layout.TypedWords)
+    // Elsewhere than in a wrapper of memcpy, the pointers are often an
+    // allocator's, which brings every struct that it has taken back.
+    auto IsParameter = [](const Word &W) { return W.Direct && !W.Returned; };
+    if (Size > WordSize && !Layout.TypedWords && IsParameter(To) &&
+        IsParameter(From))
       copyLeading(To, From);
     store(To, WordSize, Moved);
     Word Objects = tokens(From);
