@@ -91,6 +91,7 @@ size_t cfi_set_count(const struct cfi_set *set);
 void cfi_pairs_update(const struct cfi_binary *binaries,
     struct cfi_return_sources from);
 bool cfi_pairs_admit_foreign(uintptr_t target);
+bool cfi_pairs_admit_static(uintptr_t target, uintptr_t function);
 
 /* Orders words, or structures that begin with one. */
 int cfi_compare_words(const void *a, const void *b);

@@ -106,6 +106,13 @@ page_label(uintptr_t address)
 	return (address / FOREIGN_PAGE * FOREIGN_PAGE | CFI_CLASS_CODE);
 }
 
+/* Stands for whatever function starts at an address. */
+static uint64_t
+entry_label(uintptr_t address)
+{
+	return (cfi_flow_part(address, 1) | CFI_CLASS_CODE);
+}
+
 void
 cfi_pairs_update(const struct cfi_binary *binaries,
     struct cfi_return_sources from)
@@ -116,14 +123,22 @@ cfi_pairs_update(const struct cfi_binary *binaries,
 	struct cfi_pair *wanted;
 
 	for (binary = binaries; binary != NULL; binary = binary->next) {
-		const struct cfi_returns *own = binary->image->ci_returns;
+		const struct cfi_image *image = binary->image;
+		const struct cfi_returns *own = image->ci_returns;
 		uintptr_t end = binary->start + binary->size;
 
-		for (size_t i = 0; i < binary->image->ci_nsets; i++)
-			CFI_VECTOR_PUSH(&sets,
-			    binary->image->ci_sets[i].cs_node);
+		for (size_t i = 0; i < image->ci_nsets; i++)
+			CFI_VECTOR_PUSH(&sets, image->ci_sets[i].cs_node);
 		for (size_t i = 0; own != NULL && i < own->cr_nleads; i++)
 			CFI_VECTOR_PUSH(&leads, own->cr_leads[i]);
+		for (size_t i = 0; i < image->ci_ntargets; i++) {
+			const struct cfi_target *target = &image->ci_targets[i];
+			struct cfi_lead imported = { target->ct_id,
+				entry_label(target->ct_address) };
+
+			if (target->ct_address - binary->start >= binary->size)
+				CFI_VECTOR_PUSH(&leads, imported);
+		}
 		for (uintptr_t page = page_label(binary->start);
 		    binary->foreign.facts.count > 0 && page <= end;
 		    page += FOREIGN_PAGE)
@@ -163,6 +178,17 @@ cfi_pairs_admit_foreign(uintptr_t target)
 	return (is_foreign(target) || is_foreign(cfi_direct_callee(target)) ||
 	    cfi_pairs_hold(PAIRS, CFI_TOKEN_POOL, label) ||
 	    cfi_pairs_hold(PAIRS, CFI_TOKEN_METHOD, label));
+}
+
+/* The linker lets a module use a static function, whose label it cannot know.
+ */
+bool
+cfi_pairs_admit_static(uintptr_t target, uintptr_t function)
+{
+	return (*(const uint16_t *)target == CFI_MARKER &&
+	    (cfi_direct_callee(target) == function ||
+		cfi_pairs_hold(PAIRS, entry_label(function),
+		    cfi_marker_label(target))));
 }
 
 #ifdef _KERNEL

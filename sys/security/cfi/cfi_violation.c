@@ -259,24 +259,18 @@ cfi_violation(const struct cfi_set *set, uintptr_t target, uintptr_t site)
 }
 
 #ifdef CFI_RETURNS
-/* The linker lets a module call a static function, whose label it cannot know.
- */
-static bool
-called_by_name(uintptr_t target, uintptr_t check)
+void
+cfi_return_violation(uint64_t own, uintptr_t target, uintptr_t check)
 {
 	c_linker_sym_t symbol;
 	long offset;
 
-	return (mode != MODE_EARLY && cfi_direct_callee(target) != 0 &&
-	    *(const uint16_t *)target == CFI_MARKER &&
+	if (cfi_pairs_admit_foreign(target))
+		return;
+	if (mode != MODE_EARLY &&
 	    linker_ddb_search_symbol((caddr_t)check, &symbol, &offset) == 0 &&
-	    check - offset == cfi_direct_callee(target));
-}
-
-void
-cfi_return_violation(uint64_t own, uintptr_t target, uintptr_t check)
-{
-	if (!cfi_pairs_admit_foreign(target) && !called_by_name(target, check))
-		judge(NULL, own, target, check);
+	    cfi_pairs_admit_static(target, check - offset))
+		return;
+	judge(NULL, own, target, check);
 }
 #endif

@@ -50,6 +50,7 @@ static void forEachMarker(StringRef Code, function_ref<void(Node)> Visit) {
        At != StringRef::npos && Code.size() - At >= Blank.size();
        At = Code.find(Start, At + 1))
     if (Node Label = read64le(&Code.data()[At + CFI_MARKER_LABEL]);
+        At >= 5 && uint8_t(Code[At - 5]) == CFI_CALL_OPCODE &&
         Label < ~Node(1)) // The two largest are DenseMap's own marks.
       Visit(Label);
 }
@@ -284,8 +285,7 @@ void Returns::finish(const std::string &Path) const {
                     Result.symbol(CheckedSymbol)->FileOffset, Granules / 8));
   forEachCodeSection(Result, [&](ELFSectionRef Section, StringRef Code) {
     findChecks(Code, [&](size_t At, ReturnForm Form, Node Own) {
-      if (auto It = Likeliest.find(Own);
-          It != Likeliest.end() && Form != ReturnForm::Transparent)
+      if (auto It = Likeliest.find(Own); It != Likeliest.end())
         copy(ReturnCheck(Form, Own, It->second).Before,
              File->getBufferStart() + Section.getOffset() + At);
     });

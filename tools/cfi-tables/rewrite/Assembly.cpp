@@ -158,7 +158,7 @@ std::string Rewriter::guardReturns() {
       bool Calls = Target && Listing.describe(S.Inst).isCall();
       if (!Calls && (!Listing.isReturn(S) || isListed(S, R.Unchecked)))
         continue;
-      if (!S.Spelling)
+      if (!S.Spelling || (!Calls && S.Inst.getNumOperands()))
         refuse(S, "cannot guard this; spell it 'call X' or 'ret' in this "
                   "file, not in a macro argument or an .include");
       if (!Calls) {

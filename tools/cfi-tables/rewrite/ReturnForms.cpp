@@ -38,14 +38,15 @@ ReturnCheck::ReturnCheck(ReturnForm Form, Node Own, Node Likeliest)
     After = "\x41\x5b\x41\x5a\x9d\xc3"; // popq %r11; popq %r10; popfq; ret
     break;
   }
-  Before += "\x49\xba"; // movabsq $-Likeliest, %r10
-  LikeliestAt = Before.size();
-  append(Before, -Likeliest);
-  Before += "\x4d\x03\x53"; // addq LABEL(%r11), %r10
-  Before += char(Form == ReturnForm::Transparent ? CFI_SKIPPED_MARKER_LABEL
-                                                 : CFI_MARKER_LABEL);
-  Before += "\x74\x0f"  // je past the call
-            "\x49\xba"; // movabsq $-Own, %r10
+  // Only the search tells the two kinds of marker apart.
+  FixedBytes = Before.size() + 2;
+  if (Form != ReturnForm::Transparent) {
+    Before += "\x49\xba"; // movabsq $-Likeliest, %r10
+    append(Before, -Likeliest);
+    Before += "\x4d\x03\x53\x02" // addq 2(%r11), %r10
+              "\x74\x0f";        // je past the call
+  }
+  Before += "\x49\xba"; // movabsq $-Own, %r10
   OwnAt = Before.size();
   append(Before, -Own);
 }
@@ -75,7 +76,7 @@ void findChecks(StringRef Code,
   for (ReturnForm Form : {ReturnForm::Plain, ReturnForm::Jump,
                           ReturnForm::KeepsR10, ReturnForm::Transparent}) {
     ReturnCheck Blank(Form, 0, 0);
-    StringRef Start = StringRef(Blank.Before).take_front(Blank.LikeliestAt);
+    StringRef Start = StringRef(Blank.Before).take_front(Blank.FixedBytes);
     for (size_t At = Code.find(Start);
          At != StringRef::npos && Code.size() - At >= Blank.Before.size();
          At = Code.find(Start, At + 1)) {

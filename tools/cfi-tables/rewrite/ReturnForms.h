@@ -27,8 +27,8 @@ struct ReturnCheck {
   std::string Before;
   llvm::StringRef Callee;
   std::string After;
-  /// Where in \c Before the two negated labels lie.
-  size_t LikeliestAt, OwnAt;
+  /// Where in \c Before the first label lies, and where its own does.
+  size_t FixedBytes, OwnAt;
 };
 
 /// What follows a call.

@@ -14,6 +14,10 @@ extern const struct cfi_returns cfi_returns;
 extern const char __ehdr_start[];
 #pragma GCC visibility pop
 
+/* In an instruction, either would make a place that a return may reach. */
+static const volatile uint64_t called_outside = CFI_LABEL_CALLED_OUTSIDE;
+static const volatile uint64_t lent_outside = CFI_LABEL_LENT_OUTSIDE;
+
 static bool
 is_checked(uintptr_t address)
 {
@@ -29,10 +33,9 @@ cfi_return_violation(uint64_t own, uintptr_t target, uintptr_t check)
 {
 	const struct cfi_pair *pairs = cfi_returns.cr_pairs;
 
-	if (!is_checked(target) &&
-	    cfi_pairs_hold(pairs, own, CFI_LABEL_LENT_OUTSIDE))
+	if (!is_checked(target) && cfi_pairs_hold(pairs, own, lent_outside))
 		return;
-	if (cfi_pairs_hold(pairs, own, CFI_LABEL_CALLED_OUTSIDE) &&
+	if (cfi_pairs_hold(pairs, own, called_outside) &&
 	    (is_checked(target) ? cfi_pairs_hold(pairs, CFI_LABEL_CALLS_OUTSIDE,
 				      cfi_marker_label(target)) :
 				  cfi_follows_call(target)))

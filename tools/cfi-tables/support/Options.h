@@ -23,7 +23,7 @@ enum class ReturnForm {
   Plain,       ///< Changes %r10, %r11 and the flags.
   Jump,        ///< The same, and leaves by a jump through %r11.
   KeepsR10,    ///< For the conventions that leave only %r11 to the callee.
-  Transparent, ///< Changes nothing, and expects a marker that is skipped.
+  Transparent, ///< Changes nothing, and always searches.
 };
 
 struct Options {
