@@ -62,9 +62,8 @@ std::vector<SetUse> setsOf(Audit &A) {
   for (const TargetSet &Set : A.Policy.Sets) {
     if (!Set.Table.Size)
       A.B.refuse("damaged policy: set " + Set.Name + " has no table");
-    cfi_set Raw = A.B.read<cfi_set>(Set.Address).value_or(cfi_set{});
     SetUse Use{
-        Set.Name, Raw.cs_node, Raw.cs_type, Set.Foreign, Set.SignatureTargets,
+        Set.Name, Set.Node,    Set.Type, Set.Foreign, Set.SignatureTargets,
         {},       Set.Members, {}};
     for (uint64_t Member : Set.Members)
       Use.Targets.push_back(A.B.place(Member));
@@ -155,8 +154,18 @@ Tally::Tally(std::vector<SetUse> Uses)
 Figures::Figures(Audit &A, ArrayRef<std::string> Modules)
     : Tally(setsOf(A)), A(A),
       ForeignSets(count_if(Sets, [](const SetUse &S) { return S.Foreign; })) {
+  if (A.Policy.Returns) {
+    ReturnSites All;
+    All.add(A);
+    Returns.emplace(All, A.Returns.Allowed);
+  }
   if (!Modules.empty())
     Loaded = addModules(A, Modules);
+}
+
+std::string nameAt(const Binary &B, uint64_t Address) {
+  const Symbol *Owner = B.owner(Address);
+  return Owner ? printable(Owner->Name) : B.place(Address);
 }
 
 StringRef reasonFor(const Unguarded &Transfer) {

@@ -86,6 +86,36 @@ struct Tally {
   std::optional<Comparison> SourceCalls;
 };
 
+/// The returns that have one label, which are usually those of a function.
+struct Returner {
+  std::string Name;
+  uint64_t Returns = 0, Targets = 0;
+  /// Of the sum of targets over all returns.
+  double Share = 0;
+};
+
+/// The checks and the markers of some binaries, by label.
+struct ReturnSites {
+  void add(const verify::Audit &A);
+  void add(const ReturnSites &Other);
+
+  std::map<uint64_t, Returner> Returners;
+  std::map<uint64_t, uint64_t> Markers;
+};
+
+/// A return's targets are the markers that it accepts.
+struct ReturnTally {
+  ReturnTally(const ReturnSites &All, const verify::Relation &Allowed);
+
+  /// Unlike the distribution, includes the returns that have no target.
+  uint64_t Sites = 0;
+  /// A program's returns that may also go to code without markers.
+  uint64_t ToOutside = 0;
+  Distribution Targets;
+  /// By falling share.
+  std::vector<Returner> Widest;
+};
+
 /// A kernel with some modules loaded, all at once.
 struct WithModules {
   size_t Modules;
@@ -94,6 +124,8 @@ struct WithModules {
   std::vector<std::string> Unverified, Untyped;
   /// The modules left out, because the kernel has them compiled in.
   std::vector<std::string> BuiltIn;
+  /// Of all the binaries; absent if the kernel's go unchecked.
+  std::optional<ReturnTally> Returns;
 };
 
 /// Fails, with its name, on a module that is not for this kernel.
@@ -105,11 +137,18 @@ struct Figures : Tally {
 
   const verify::Audit &A;
   uint64_t ForeignSets;
+  std::optional<ReturnTally> Returns;
   std::optional<WithModules> Loaded;
 };
 
 void printText(const Figures &F, llvm::raw_ostream &OS);
 void printJSON(const Figures &F, llvm::raw_ostream &OS, unsigned Indent);
+
+/// Prints the ranges of addresses at which a permitted transfer can arrive.
+void printReachable(const verify::Audit &A, llvm::raw_ostream &OS);
+
+/// The name of the function that holds an address.
+std::string nameAt(const verify::Binary &B, uint64_t Address);
 
 /// The policy's reason, or that it has none.
 llvm::StringRef reasonFor(const verify::Unguarded &Transfer);

@@ -82,11 +82,32 @@ static void printSets(json::OStream &J, const Tally &T) {
   });
 }
 
+static void print(json::OStream &J, const ReturnTally &T) {
+  constexpr size_t WidestListed = 200;
+  J.attribute("enforced", true);
+  J.attribute("sites", T.Sites);
+  print(J, "", T.Targets);
+  J.attribute("single_target", T.Targets.sitesWith(1));
+  J.attribute("no_target", T.Sites - T.Targets.sites());
+  J.attribute("to_outside", T.ToOutside);
+  J.attributeArray("widest", [&] {
+    for (const Returner &R : ArrayRef(T.Widest).take_front(WidestListed))
+      J.object([&] {
+        J.attribute("name", R.Name);
+        J.attribute("sites", R.Returns);
+        J.attribute("targets", R.Targets);
+        fraction(J, "share", R.Share);
+      });
+  });
+}
+
 static void print(json::OStream &J, const WithModules &M) {
   J.attribute("modules", M.Modules);
   J.attribute("built_in", M.BuiltIn);
   J.attribute("unverified", M.Unverified);
   J.attribute("untyped", M.Untyped);
+  if (M.Returns)
+    J.attributeObject("returns", [&] { print(J, *M.Returns); });
   J.attributeObject("kernel_sites", [&] {
     printCalls(J, M.KernelSites);
     printFamilies(J, M.KernelSites);
@@ -107,8 +128,10 @@ void printJSON(const Figures &F, raw_ostream &OS, unsigned Indent) {
     J.attribute("tables_filled_at_load", A.Policy.Kind == CFI_IMAGE_MODULE);
     printCalls(J, F);
     J.attributeObject("returns", [&] {
+      if (F.Returns)
+        return print(J, *F.Returns);
       J.attribute("enforced", false);
-      J.attribute("sites", A.Code.Returns);
+      J.attribute("sites", A.Code.Returns.size());
       for (StringRef Key : {"mean_targets", "median_targets", "max_targets",
                             "share_at_most_10"})
         J.attribute(Key, nullptr);
@@ -119,12 +142,10 @@ void printJSON(const Figures &F, raw_ostream &OS, unsigned Indent) {
     J.attributeArray("unguarded", [&] {
       for (const Unguarded &U : A.UnguardedTransfers)
         J.object([&] {
-          std::string Place = A.B.place(U.Address);
-          const Symbol *Owner = A.B.owner(U.Address);
-          J.attribute("symbol", Owner ? printable(Owner->Name) : Place);
+          J.attribute("symbol", nameAt(A.B, U.Address));
           J.attribute("kind", U.Kind);
           J.attribute("reason", reasonFor(U));
-          J.attribute("place", Place);
+          J.attribute("place", A.B.place(U.Address));
         });
     });
     printSets(J, F);

@@ -37,6 +37,8 @@ struct Summary {
   std::vector<SetUse> Sets;
   std::vector<Target> Targets;
   std::vector<Fact> Flows;
+  ReturnSites Returns;
+  std::vector<cfi_lead> Leads;
   bool Verified = false, Typed = false;
 };
 
@@ -55,36 +57,17 @@ private:
 
 } // namespace
 
-template <typename T>
-static std::vector<T> readArray(const Binary &B, const T *At, uint64_t Count) {
-  ArrayRef<uint8_t> Bytes =
-      B.bytes(reinterpret_cast<uintptr_t>(At), Count * sizeof(T));
-  if (Bytes.size() / sizeof(T) != Count)
-    B.refuse("damaged policy: an array is outside the file");
-  std::vector<T> Array(Count);
-  llvm::copy(Bytes, reinterpret_cast<uint8_t *>(Array.data()));
-  return Array;
-}
-
-/// Image has seen to it that there is one.
-static cfi_image headerOf(const Binary &B) {
-  uint64_t Pointer = Image::pointerSection(B)->Start;
-  return B.read<cfi_image>(B.read<uint64_t>(Pointer).value_or(0))
-      .value_or(cfi_image{});
-}
-
 /// A copy of the kernel's graph, in which the solver cannot go out of bounds.
-static Graph readGraph(const Binary &B) {
-  cfi_graph Raw = headerOf(B).ci_graph;
+static Graph readGraph(const Binary &B, const cfi_graph &Raw) {
   Graph G;
-  G.Ids = readArray(B, Raw.cg_ids, Raw.cg_nodes);
+  G.Ids = B.readArray(Raw.cg_ids, Raw.cg_nodes);
   size_t Nodes = G.Ids.size();
   if (!Nodes)
     return G;
-  G.TokenStart = readArray(B, Raw.cg_token_start, Nodes + 1);
-  G.Tokens = readArray(B, Raw.cg_tokens, G.TokenStart.back());
-  G.EdgeStart = readArray(B, Raw.cg_edge_start, Nodes + 1);
-  G.Edges = readArray(B, Raw.cg_edges, G.EdgeStart.back());
+  G.TokenStart = B.readArray(Raw.cg_token_start, Nodes + 1);
+  G.Tokens = B.readArray(Raw.cg_tokens, G.TokenStart.back());
+  G.EdgeStart = B.readArray(Raw.cg_edge_start, Nodes + 1);
+  G.Edges = B.readArray(Raw.cg_edges, G.EdgeStart.back());
   if (!is_sorted(G.Ids) || !is_sorted(G.TokenStart) ||
       !is_sorted(G.EdgeStart) ||
       any_of(G.Tokens, [&](uint32_t N) { return N >= Nodes; }) ||
@@ -95,13 +78,16 @@ static Graph readGraph(const Binary &B) {
 
 static Summary summarize(Audit &A) {
   const Binary &B = A.B;
-  cfi_image Header = headerOf(B);
+  const cfi_image &Header = A.Policy.Header;
   Summary S;
   S.Sets = setsOf(A);
+  S.Returns.add(A);
+  if (A.Policy.Returns)
+    S.Leads = A.Policy.Returns->Leads;
   S.Verified = A.Problems.empty();
   // The kernel's count only while it has admitted foreign code.
   if (Header.ci_kind == CFI_IMAGE_MODULE)
-    for (const cfi_fact &F : readArray(B, Header.ci_facts, Header.ci_nfacts))
+    for (const cfi_fact &F : B.readArray(Header.ci_facts, Header.ci_nfacts))
       S.Flows.push_back({F, {}});
 
   Facts Trace;
@@ -109,7 +95,7 @@ static Summary summarize(Audit &A) {
   DenseMap<Node, uint32_t> Types;
   for (const Function &F : Trace.Functions)
     Types[F.Id] = F.Type;
-  for (auto [Id, Address] : readArray(B, Header.ci_targets, Header.ci_ntargets))
+  for (auto [Id, Address] : A.Policy.Targets)
     if (Address && CFI_CLASS_OF(Id) == CFI_CLASS_CODE)
       S.Targets.push_back({Id, Address, B.place(Address),
                            B.importAt(Address) != nullptr, Types.lookup(Id)});
@@ -171,6 +157,42 @@ static Tally tally(ArrayRef<Summary> Binaries, const Solution &Solved,
   return Tally(std::move(Sets));
 }
 
+/// Pairs labels as cfi_pairs.c does at a load.
+static ReturnTally tallyReturns(ArrayRef<Summary> Binaries,
+                                const Solution &Solved) {
+  ReturnSites All;
+  std::vector<cfi_lead> Leads;
+  std::vector<Node> Sets;
+  std::set<Node> Targets;
+  for (const Summary &S : Binaries) {
+    All.add(S.Returns);
+    append_range(Leads, S.Leads);
+    for (const SetUse &Use : S.Sets)
+      Sets.push_back(Use.Node);
+    for (const Target &T : S.Targets)
+      Targets.insert(T.Id);
+  }
+  sort(Leads, [](cfi_lead X, cfi_lead Y) { return X.cl_from < Y.cl_from; });
+  cfi_return_sources From{Solved.flow(),
+                          Leads.data(),
+                          Leads.size(),
+                          Sets.data(),
+                          Sets.size(),
+                          [](void *Known, Node Id) {
+                            return static_cast<std::set<Node> *>(Known)->count(
+                                       Id) != 0;
+                          },
+                          &Targets};
+  cfi_pair *Table = cfi_pairs_solve(&From);
+  Relation Allowed;
+  for (cfi_pair P : ArrayRef(Table, cfi_pairs_slots(Table)))
+    if (P.cp_check)
+      Allowed.add(-P.cp_check, P.cp_site);
+  cfi_flow_free(Table - 1);
+  Allowed.seal();
+  return ReturnTally(All, Allowed);
+}
+
 /// The names that a binary gives to module_register().
 static std::set<std::string> declaredModules(const Binary &B) {
   struct Metadata {
@@ -200,9 +222,10 @@ static std::vector<StringRef> admit(const Audit &Kernel,
   DenseSet<sys::fs::UniqueID> Seen;
   for (const std::string &Path : Paths) {
     Binary B(Path);
-    if (Image Policy(B); Policy.Kind != CFI_IMAGE_MODULE)
+    Image Policy(B);
+    if (Policy.Kind != CFI_IMAGE_MODULE)
       B.refuse("is a " + Policy.kindName() + ", not a module");
-    if (headerOf(B).ci_kernel != headerOf(Kernel.B).ci_kernel)
+    if (Policy.Header.ci_kernel != Kernel.Policy.Header.ci_kernel)
       B.refuse("was built for another kernel than " + Kernel.B.path() +
                "; rebuild it, or leave it out");
     // FreeBSD installs some modules under two names.
@@ -223,7 +246,7 @@ WithModules addModules(Audit &Kernel, ArrayRef<std::string> Paths) {
   std::vector<std::string> Unverified, Untyped, BuiltIn;
   std::vector<StringRef> Files = admit(Kernel, Paths, BuiltIn);
   Files.insert(Files.begin(), Kernel.B.path());
-  Graph Base = readGraph(Kernel.B);
+  Graph Base = readGraph(Kernel.B, Kernel.Policy.Header.ci_graph);
 
   std::vector<Summary> Binaries(Files.size());
   parallelFor(0, Files.size(), [&](size_t N) {
@@ -254,7 +277,9 @@ WithModules addModules(Audit &Kernel, ArrayRef<std::string> Paths) {
           tally(Binaries, Solved, All),
           Unverified,
           Untyped,
-          BuiltIn};
+          BuiltIn,
+          Kernel.Policy.Returns ? std::optional(tallyReturns(Binaries, Solved))
+                                : std::nullopt};
 }
 
 } // namespace cfi::report

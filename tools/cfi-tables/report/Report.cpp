@@ -39,10 +39,12 @@ static void writePage(const Figures &F, StringRef Path) {
 int cfi::reportCommand(Arguments Args) {
   bool AsJSON = Args.size() > 1 && Args[0] == "--json";
   bool AsPage = Args.size() > 2 && Args[0] == "--html";
-  Arguments Files = Args.drop_front(AsPage ? 2 : AsJSON);
+  bool Reachable = Args.size() == 2 && Args[0] == "--reachable";
+  Arguments Files = Args.drop_front(AsPage ? 2 : AsJSON || Reachable);
   if (Files.empty() ||
       any_of(Files, [](StringRef File) { return File.starts_with("-"); }))
-    fatal("usage: cfi-tables report [--json | --html FILE] BINARY [MODULE...]");
+    fatal("usage: cfi-tables report [--json | --html FILE] BINARY [MODULE...], "
+          "or report --reachable BINARY");
   // With the page's name forgotten, the kernel would take its place.
   if (file_magic Magic;
       AsPage && sys::fs::is_regular_file(Args[1]) &&
@@ -53,6 +55,10 @@ int cfi::reportCommand(Arguments Args) {
     fatal(Args[1] + ": is a binary; name the page to write after --html");
 
   verify::Audit A(Files[0]);
+  if (Reachable) {
+    report::printReachable(A, outs());
+    return 0;
+  }
   report::Figures F(A, Files.drop_front());
   if (AsPage)
     report::writePage(F, Args[1]);

@@ -19,15 +19,46 @@ static std::string counted(uint64_t Count, StringRef Noun) {
   return formatv("{0:N} {1}{2}", Count, Noun, Count == 1 ? "" : "s");
 }
 
+static void printHead(StringRef Title, raw_ostream &OS) {
+  OS << formatv("\n{0,-30}{1,9}{2,9}{3,9}{4,13}\n", Title, "mean", "median",
+                "largest", "10 or fewer");
+}
+
+static void printRow(StringRef Name, const Distribution &D, raw_ostream &OS) {
+  OS << formatv("  {0,-28}{1,9:F2}{2,9:N}{3,9:N}{4,13:P1}\n", Name, D.mean(),
+                D.median(), D.max(), D.shareAtMost(10));
+}
+
+static void printReturns(const Figures &F, raw_ostream &OS) {
+  const ReturnTally *Last = &*F.Returns;
+  if (!Last->Targets.sites())
+    return;
+  printHead("Targets per return", OS);
+  printRow(F.A.Policy.Kind == CFI_IMAGE_MODULE ? "within this module"
+                                               : "this policy",
+           Last->Targets, OS);
+  if (F.Loaded) {
+    Last = &*F.Loaded->Returns;
+    printRow("all, with the modules", Last->Targets, OS);
+  }
+  if (Last->ToOutside)
+    OS << "Places in code without checks are not counted; "
+       << counted(Last->ToOutside, "return") << " may go there.\n";
+  OS << "\nReturns, by their share of all targets allowed\n"
+     << formatv("{0,7}{1,9}{2,9}  {3}\n", "share", "returns", "targets",
+                "name");
+  for (const Returner &R : ArrayRef(Last->Widest).take_front(SetsShown))
+    OS << formatv("{0,7:P1}{1,9:N}{2,9:N}  {3}\n", R.Share, R.Returns,
+                  R.Targets, R.Name);
+}
+
 static void printTargets(const Tally &F, StringRef Title, raw_ostream &OS) {
   if (!F.Calls.Policy.sites())
     return;
   auto Row = [&](StringRef Name, const Distribution &D) {
-    OS << formatv("  {0,-28}{1,9:F2}{2,9:N}{3,9:N}{4,13:P1}\n", Name, D.mean(),
-                  D.median(), D.max(), D.shareAtMost(10));
+    printRow(Name, D, OS);
   };
-  OS << formatv("\n{0,-30}{1,9}{2,9}{3,9}{4,13}\n", Title, "mean", "median",
-                "largest", "10 or fewer");
+  printHead(Title, OS);
   Row("this policy", F.Calls.Policy);
   Row("matching by C type", F.Calls.Signatures);
   if (F.SourceCalls && F.SourceCalls->Sites != F.Calls.Sites) {
@@ -128,13 +159,21 @@ void printText(const Figures &F, raw_ostream &OS) {
   if (A.Policy.Kind == CFI_IMAGE_PROGRAM)
     Row(F.ForeignSets, "sets that also admit code in other shared objects");
   Row(A.SwitchJumps, "bounded switch jumps");
-  Row(A.Code.Returns, "returns, not enforced");
+  if (F.Returns) {
+    Row(F.Returns->Sites, "checked returns");
+    Row(F.Returns->Sites - F.Returns->Targets.sites(),
+        "of them with no target");
+  } else {
+    Row(A.Code.Returns.size(), "returns, not enforced");
+  }
 
   printTargets(F, "Targets per call site", OS);
   if (F.Loaded)
     printLoaded(*F.Loaded, OS);
   else
     printSets(F, OS);
+  if (F.Returns)
+    printReturns(F, OS);
   if (!A.UnguardedTransfers.empty())
     OS << "\nUnguarded\n";
   for (const Unguarded &U : A.UnguardedTransfers)

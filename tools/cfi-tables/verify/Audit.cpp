@@ -3,10 +3,15 @@
 //
 // The argument is an induction. Control starts at function entries. From an
 // instruction that Scan found, it falls through, branches directly, or passes
-// a guard or a read-only slot to an entry or to another such instruction. None
-// of these ways leads into a guard past its start, so every check is executed.
+// a guard or a read-only slot to an entry, a marker or another such
+// instruction. None of these ways leads into a guard past its start, so every
+// check is executed.
 
 #include "verify/Audit.h"
+#include "support/Diagnostics.h"
+#include "verify/Returns.h"
+
+#include "security/cfi/cfi_door.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -20,23 +25,34 @@ Audit::Audit(StringRef Path)
     if (S.Executable && S.Writable)
       Problems.push_back(printable(S.Name) + ": code is writable");
 
+  if (const Symbol *S = B.symbolNamed("__rerand_plt"))
+    Stubs = {S->Start, B.sectionAt(S->Start)->end() - S->Start};
+  for (const Section &S : B.sections())
+    if (S.Name.starts_with(".plt") || S.Name == ".iplt")
+      Plts.push_back(S);
+  findVendors();
+
+  uint64_t Pairs = Policy.Returns ? Policy.Returns->Record.Start : 0;
   for (const Symbol &S : B.symbols())
-    if (S.Name == MissSymbol || S.Name == "__cfi_jump_miss")
-      addGuard(Match.miss(S.Start), S.Name);
+    if (Match.isRoutine(S.Start, S.Name))
+      addGuard(Match.routine(S, Pairs), S.Name);
   for (const auto &[Number, Set] : enumerate(Policy.Sets)) {
     checkSet(Set);
     addGuard(Match.thunk(Set), "thunk of set " + Set.Name);
     SetOfThunk[Set.Thunk] = Number;
   }
+  std::optional<ReturnAudit> Back;
+  if (Policy.Returns)
+    Back.emplace(*this).findChecks();
   for (uint64_t Address : Code.Indirect)
     classify(D.at(Address));
   checkSwitchTables();
+  if (Back)
+    Back->prove();
 
   sort(Guards,
        [](const Guard &X, const Guard &Y) { return X.Start < Y.Start; });
   checkEntrances();
-  if (const Symbol *S = B.symbolNamed("__rerand_plt"))
-    Stubs = {S->Start, B.sectionAt(S->Start)->end() - S->Start};
   for (Edge Branch : Code.Branches)
     checkBranch(Branch);
   for (Edge Branch : TableBranches)
@@ -48,6 +64,34 @@ const SourceMap &Audit::sources() {
   if (!Sources)
     Sources.emplace(B);
   return *Sources;
+}
+
+void Audit::require(StringRef Name) const {
+  if (Problems.empty())
+    return;
+  outs().flush();
+  for (const std::string &Problem : Problems)
+    errs() << (Name + ": error: " + Problem + "\n").str();
+  fatal(Name + ": verification failed with " + Twine(Problems.size()) +
+        (Problems.size() == 1 ? " problem" : " problems"));
+}
+
+/// The marks count only where the loader too will treat the code as foreign.
+void Audit::findVendors() {
+  if (Image::pointerSection(B)->Name != CFI_MIXED_SECTION || !B.isRelocatable())
+    return;
+  for (const Symbol &S : B.symbols())
+    if (StringRef Number = S.Name; Number.consume_front(CFI_VENDOR_BEGIN)) {
+      // A mark at the very end of a section is not among the symbols.
+      const Symbol *End = B.symbolNamed((CFI_VENDOR_END + Number).str());
+      Vendors.push_back(
+          {S.Start,
+           (End ? End->Start : B.sectionAt(S.Start)->end()) - S.Start});
+    }
+}
+
+bool Audit::isVendors(uint64_t Address) const {
+  return any_of(Vendors, [&](Range R) { return R.contains(Address); });
 }
 
 void Audit::problem(uint64_t Address, const Twine &Text) {
@@ -73,8 +117,8 @@ void Audit::checkSet(const TargetSet &Set) {
     if (!B.isFunctionEntry(Member))
       Fail("its table holds " + B.place(Member) +
            ", which is not a function's entry");
-    else if (Match.isMiss(Member))
-      Fail("its table holds " + MissSymbol);
+    else if (StringRef Name = Match.routineAt(Member); !Name.empty())
+      Fail("its table holds " + Name);
 }
 
 void Audit::addGuard(Guard G, const Twine &Name) {
@@ -87,7 +131,8 @@ void Audit::addGuard(Guard G, const Twine &Name) {
 
 void Audit::classify(const Instruction &I) {
   if (Checked.contains(I.Start)) {
-    ++CheckedJumps;
+    // A call's target is in %r10, and a return's in %r11.
+    ++(I.reg(0) == "R10" ? CheckedJumps : ReturnJumps);
     return;
   }
 
@@ -100,7 +145,7 @@ void Audit::classify(const Instruction &I) {
       return unguarded(I, "its slot holds " + B.place(*Target) +
                               ", which is not an instruction");
     if (*Target)
-      TableBranches.push_back({I.Start, *Target});
+      TableBranches.push_back({I.Start, *Target, I.Desc->isCall()});
     ++SlotTransfers;
     return;
   }
@@ -157,16 +202,32 @@ void Audit::checkSwitchTables() {
 
 /// Line tables tell. Without them, only a local symbol's file does.
 bool Audit::isCompiled(uint64_t Address) {
+  if (!AssemblySources)
+    AssemblySources.emplace(B, /*AssemblyOnly=*/true);
+  if (AssemblySources->lookUp(Address))
+    return false;
   if (std::optional<SourceLine> Line = sources().lookUp(Address))
     return !Line->IsAssembly;
   const Symbol *Owner = B.owner(Address);
   return Owner && Owner->File.ends_with(".c");
 }
 
-void Audit::unguarded(const Instruction &I, const Twine &Why) {
+static StringRef kindOf(const Instruction &I) {
+  if (I.Opcode.contains("RET"))
+    return I.Opcode.starts_with("LRET") ? "far return" : "return";
   bool Far = I.Opcode.starts_with("FAR");
-  StringRef Kind = I.Desc->isCall() ? (Far ? "far call" : "call")
-                                    : (Far ? "far jump" : "jump");
+  return I.Desc->isCall() ? (Far ? "far call" : "call")
+                          : (Far ? "far jump" : "jump");
+}
+
+void Audit::unguarded(const Instruction &I, const Twine &Why,
+                      const Exception *Excuse) {
+  static const Exception Vendor{"", "in a vendor's object"};
+  StringRef Kind = kindOf(I);
+  if (Excuse || isVendors(I.Start))
+    return UnguardedTransfers.push_back(
+        {I.Start, Kind, Excuse ? Excuse : &Vendor});
+
   auto Names = [&](const Symbol *S, const Exception &X) {
     return S && (!S->Size || S->contains(I.Start)) &&
            any_of(B.symbolsAt(S->Start),
@@ -178,7 +239,6 @@ void Audit::unguarded(const Instruction &I, const Twine &Why) {
   });
 
   std::string Text = ("unguarded " + Kind + " '" + D.text(I) + "'").str();
-  const Exception *Excuse = nullptr;
   if (Listed == Policy.Exceptions.end())
     problem(I.Start, Text + (Why.str().empty() ? "" : ": ") + Why);
   else if (Policy.Kind != CFI_IMAGE_PROGRAM && isCompiled(I.Start))
@@ -196,19 +256,21 @@ const Guard *Audit::guardAround(uint64_t Address) const {
                                                                 : nullptr;
 }
 
-/// Finds the ways into a guard that are no branch: a function's entry, which a
-/// table may hold, and an overlapping instruction that ends inside.
+/// Finds the ways into a guard that are no branch: a symbol, which a table may
+/// hold or a module call, and an overlapping instruction that ends inside.
 void Audit::checkEntrances() {
   for (const Symbol &S : B.symbols())
-    if (const Guard *G = guardAround(S.Start); G && S.Kind == Symbol::Function)
+    if (const Guard *G = guardAround(S.Start); G && S.Kind != Symbol::Object)
       problem(S.Start,
-              "a function starts inside the guard at " + B.place(G->Start));
+              Twine(S.Kind == Symbol::Function ? "a function" : "a label") +
+                  " starts inside the guard at " + B.place(G->Start));
   for (const Guard &G : Guards)
-    for (uint64_t At = G.Start + 1; At < G.end(); ++At)
-      for (uint64_t Start : Code.endingAt(At))
-        if (Start < G.Start && D.at(Start).fallsThrough())
-          problem(Start,
-                  "an instruction runs into the guard at " + B.place(G.Start));
+    for (uint64_t Start = G.Start - LongestInstruction; Start != G.Start;
+         ++Start)
+      if (uint64_t End = Start + Code.sizeAt(Start);
+          End != G.Start && G.contains(End) && D.at(Start).fallsThrough())
+        problem(Start,
+                "an instruction runs into the guard at " + B.place(G.Start));
 }
 
 /// Movable text makes every call to the outside through a stub.
@@ -216,12 +278,20 @@ bool Audit::isStub(uint64_t Address) const {
   return Stubs.contains(Address) && Match.slotOf(D.at(Address));
 }
 
+uint64_t Audit::pastStub(uint64_t Address) const {
+  if (!Stubs.contains(Address) &&
+      none_of(Plts, [&](Range R) { return R.contains(Address); }))
+    return Address;
+  Instruction I = D.at(Address);
+  if (I.Opcode == "ENDBR64")
+    I = D.at(I.end());
+  return Match.slotOf(I) ? Match.destination(I).value_or(Address) : Address;
+}
+
 void Audit::checkBranch(Edge Branch) {
   if (OwnBranches.contains(Branch.From))
     return;
-  uint64_t Callee = isStub(Branch.To)
-                        ? Match.destination(D.at(Branch.To)).value_or(0)
-                        : Branch.To;
+  uint64_t Callee = pastStub(Branch.To);
   if (auto It = SetOfThunk.find(Callee); It != SetOfThunk.end()) {
     if (!isStub(Branch.From))
       Sites.push_back({Branch.From, It->second});
@@ -229,8 +299,11 @@ void Audit::checkBranch(Edge Branch) {
     problem(Branch.From, "branch to " + B.place(Branch.To) +
                              " enters the guard at " + B.place(G->Start) +
                              " past its start");
-  } else if (Match.isMiss(Branch.To)) {
-    problem(Branch.From, "only a well-formed thunk may go to " + MissSymbol);
+  } else if (StringRef Name = Match.routineAt(Callee); !Name.empty()) {
+    if (!isStub(Branch.From))
+      problem(Branch.From, Twine("only a well-formed ") +
+                               (Name == MissSymbol ? "thunk" : "check") +
+                               " may go to " + Name);
   } else if (const Section *S = B.sectionAt(Branch.To); S && !S->Executable) {
     problem(Branch.From,
             "branch to " + B.place(Branch.To) + ", which is not code");

@@ -119,6 +119,10 @@ void Binary::readSegments(const File &Elf) {
     S.Writable |= (Load->p_flags & PF_W) != 0;
   }
 
+  for (const File::Elf_Phdr &P : Segments)
+    if (P.p_type == PT_LOAD && !P.p_offset)
+      Base = P.p_vaddr;
+
   // The kernel is linked with such a segment too, but nothing protects it.
   if (sectionNamed("set_sysinit_set"))
     return;
@@ -179,7 +183,8 @@ void Binary::readSymbols(const File &Elf) {
     Symbols.push_back({{*Address, Size},
                        Name,
                        kindOf(Entry),
-                       Entry.getBinding() == STB_LOCAL ? Source : ""});
+                       Entry.getBinding() == STB_LOCAL ? Source : "",
+                       Entry.getType() == STT_GNU_IFUNC});
   }
   sort(Symbols, [](const Symbol &A, const Symbol &B) {
     return std::tie(A.Start, A.Kind, B.Size, A.Name) <
@@ -198,6 +203,13 @@ void Binary::readSymbols(const File &Elf) {
     uint64_t Size = S.Size ? S.Size : sectionAt(S.Start)->end() - S.Start;
     Owners.push_back({{S.Start, Size}, &S});
   }
+}
+
+std::vector<uint64_t> Binary::exports() const {
+  std::vector<uint64_t> Addresses;
+  for (object::ELFSymbolRef S : object().getDynamicSymbolIterators())
+    Addresses.push_back(check(S.getValue(), Path));
+  return Addresses;
 }
 
 const Section *Binary::sectionAt(uint64_t Address) const {

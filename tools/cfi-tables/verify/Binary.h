@@ -41,6 +41,8 @@ struct Symbol : Range {
   Kinds Kind = Label;
   /// The source file, which ELF records for local symbols only.
   llvm::StringRef File;
+  /// If so, the address is its resolver's.
+  bool IFunc = false;
 };
 
 /// What only the loader can resolve: an undefined symbol or an ifunc's choice.
@@ -48,6 +50,9 @@ struct Symbol : Range {
 struct Import {
   llvm::StringRef Name;
   bool MayBeCode = true;
+  uint64_t Address = 0;
+  /// 0 unless it is an ifunc of this binary.
+  uint64_t Resolver = 0;
 };
 
 class Binary {
@@ -65,6 +70,9 @@ public:
   }
   uint64_t entry() const { return object().getELFFile().getHeader().e_entry; }
 
+  /// Where the ELF header is loaded.
+  uint64_t base() const { return Base; }
+
   llvm::ArrayRef<Section> sections() const { return Sections; }
   const Section *sectionAt(uint64_t Address) const;
   const Section *sectionNamed(llvm::StringRef Name) const;
@@ -79,6 +87,18 @@ public:
     T Value;
     std::memcpy(&Value, Bytes.data(), sizeof(T));
     return Value;
+  }
+
+  /// Ends the program unless the file holds the whole of a policy's array.
+  template <typename T>
+  std::vector<T> readArray(const T *At, uint64_t Count) const {
+    llvm::ArrayRef<uint8_t> Bytes =
+        bytes(reinterpret_cast<uintptr_t>(At), Count * sizeof(T));
+    if (Bytes.size() / sizeof(T) != Count)
+      refuse("damaged policy: an array is outside the file");
+    std::vector<T> Array(Count);
+    llvm::copy(Bytes, reinterpret_cast<uint8_t *>(Array.data()));
+    return Array;
   }
 
   /// Whether the file holds these bytes, and they cannot be written once the
@@ -98,6 +118,9 @@ public:
   const Symbol *owner(uint64_t Address) const;
   /// The last symbol at or before the address, in the same section.
   const Symbol *lastSymbol(uint64_t Address) const;
+  llvm::ArrayRef<Import> imports() const { return Imports; }
+  /// The addresses that the dynamic symbol table gives to other objects.
+  std::vector<uint64_t> exports() const;
   const Import *importAt(uint64_t Address) const;
   bool isFunctionEntry(uint64_t Address) const;
 
@@ -125,6 +148,7 @@ private:
   /// By index in the file; absent for a section that is not loaded.
   std::vector<std::optional<uint64_t>> SectionStarts;
   Range Relro;
+  uint64_t Base = 0;
   std::vector<uint64_t> Pointers;
   std::vector<Symbol> Symbols;
   /// The symbols that own addresses, sorted and disjoint.

@@ -46,6 +46,18 @@ std::optional<uint64_t> Instruction::target() const {
   return end() + imm(0);
 }
 
+SmallVector<uint64_t, 2> Instruction::constants() const {
+  SmallVector<uint64_t, 2> Values;
+  // A displacement comes three operands after its base.
+  for (unsigned N = 0; N < Inst.getNumOperands(); ++N)
+    if (Inst.getOperand(N).isImm())
+      Values.push_back(imm(N) + (N >= 3 && Inst.getOperand(N - 3).isReg() &&
+                                         reg(N - 3) == "RIP"
+                                     ? end()
+                                     : 0));
+  return Values;
+}
+
 bool Instruction::fallsThrough() const {
   // LLVM marks int3 as a trap too, but a debugger resumes after it.
   return !Desc->isBarrier() && !Desc->isReturn() && Opcode != "TRAP";

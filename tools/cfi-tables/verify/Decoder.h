@@ -55,6 +55,8 @@ struct Instruction : Range {
   std::optional<uint64_t> fixedAddress(unsigned FirstOperand) const;
   /// Where a direct call or jump goes.
   std::optional<uint64_t> target() const;
+  /// The immediates, and each memory operand's displacement as an address.
+  llvm::SmallVector<uint64_t, 2> constants() const;
   bool fallsThrough() const;
 };
 

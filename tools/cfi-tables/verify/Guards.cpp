@@ -99,11 +99,28 @@ std::optional<uint64_t> GuardMatcher::destination(const Instruction &I) const {
   return I.target();
 }
 
-bool GuardMatcher::isMiss(uint64_t Address) const {
-  if (const Import *I = B.importAt(Address))
-    return I->Name == MissSymbol && B.isRelocatable();
-  return any_of(B.symbolsAt(Address),
-                [](const Symbol &S) { return S.Name == MissSymbol; });
+GuardMatcher::GuardMatcher(const Binary &B, const Decoder &D, const Scan &Code)
+    : B(B), D(D), Code(Code) {
+  auto Note = [&](uint64_t Address, StringRef Name) {
+    if (Name == MissSymbol || Name == ReturnSearch || Name == JumpSearch)
+      Routines.push_back({Address, Name});
+  };
+  for (const Symbol &S : B.symbols())
+    Note(S.Start, S.Name);
+  for (const Import &I : B.imports())
+    if (B.isRelocatable())
+      Note(I.Address, I.Name);
+}
+
+bool GuardMatcher::isRoutine(uint64_t Address, StringRef Name) const {
+  return is_contained(Routines, std::pair(Address, Name));
+}
+
+StringRef GuardMatcher::routineAt(uint64_t Address) const {
+  for (auto [Start, Name] : Routines)
+    if (Start == Address)
+      return Name;
+  return "";
 }
 
 /// The constant that \p I compares %r10 with.
@@ -155,7 +172,7 @@ Guard GuardMatcher::thunk(const TargetSet &Set) const {
            "a table lookup, or a 'leaq' of the set");
   std::optional<uint64_t> Miss = destination(C.peek());
   C.G.OwnBranches.push_back(C.peek().Start);
-  C.expect(Miss && isMiss(*Miss) && !C.peek().fallsThrough(),
+  C.expect(Miss && isRoutine(*Miss, MissSymbol) && !C.peek().fallsThrough(),
            "a jump to " + MissSymbol);
 
   // Nothing falls into jumps that follow the miss.
@@ -228,7 +245,7 @@ transfer:
   jmpq *%r10
 )";
 
-/// The search for a pair, in the form that leaves by a jump.
+/// The search for a pair leaves by the line with '<' or by those with '>'.
 constexpr StringLiteral SearchListing = R"(
   pushq %rax
   pushq %rcx
@@ -250,8 +267,9 @@ found:
   popq %rdx
   popq %rcx
   popq %rax
-  addq $0x8, %rsp
-  jmpq *%r11
+ <retq
+ >addq $0x8, %rsp
+ >jmpq *%r11
 next:
   cmpq $0x0, (%rax,%rcx)
   leaq 0x10(%rcx), %rcx
@@ -287,8 +305,8 @@ static bool isEmptyPool(const Binary &B, uint64_t Pool) {
          B.read<uint64_t>(Table - Word) == 0U && B.read<uint64_t>(Table) == 0U;
 }
 
-Guard GuardMatcher::miss(uint64_t Address) const {
-  Cursor C(B, D, Address);
+Guard GuardMatcher::routine(const Symbol &S, uint64_t Pairs) const {
+  Cursor C(B, D, S.Start);
   StringMap<uint64_t> Labels;
   for (StringRef Name : {"cfi_violation", "cfi_return_violation"})
     if (const Symbol *Handler = B.symbolNamed(Name))
@@ -296,8 +314,8 @@ Guard GuardMatcher::miss(uint64_t Address) const {
   std::vector<std::pair<Instruction, StringRef>> Branches;
   std::optional<bool> HasPool;
 
-  for (StringRef Line :
-       split((isMiss(Address) ? MissListing : SearchListing).trim(), '\n')) {
+  for (StringRef Line : split(
+           (S.Name == MissSymbol ? MissListing : SearchListing).trim(), '\n')) {
     Line = Line.trim();
     if (Line.consume_front("+")) {
       if (!HasPool)
@@ -305,6 +323,9 @@ Guard GuardMatcher::miss(uint64_t Address) const {
       if (!*HasPool)
         continue;
     }
+    if ((Line.consume_front("<") && S.Name != ReturnSearch) ||
+        (Line.consume_front(">") && S.Name != JumpSearch))
+      continue;
     auto [Mnemonic, Label] = Line.split('@');
     if (Line.consume_back(":")) {
       Labels[Line] = C.peek().Start;
@@ -317,10 +338,8 @@ Guard GuardMatcher::miss(uint64_t Address) const {
                    isEmptyPool(B, I.fixedAddress(1).value_or(0)),
                "a load of an empty table from a read-only cfi_pool");
     } else if (Line == "PAIRS") {
-      const Instruction &I = C.peek();
-      C.expect(I.Opcode == "MOV64rm" && I.reg(0) == "RAX" &&
-                   B.isReadOnly(I.fixedAddress(1).value_or(0), 8),
-               "a load of the pairs from a read-only cfi_returns");
+      C.expect(uses(C.peek(), "MOV64rm", Pairs, "RAX"),
+               "a load of the policy's table of pairs");
     } else if (!Label.empty()) {
       C.G.OwnBranches.push_back(C.peek().Start);
       bool Matches = StringRef(D.text(C.peek())).starts_with(Mnemonic);
@@ -329,7 +348,7 @@ Guard GuardMatcher::miss(uint64_t Address) const {
       if (Mnemonic == "callq " && C.peek().Opcode == "MOV64ri" &&
           C.peek().reg(0) == "R11")
         C.take();
-    } else if (Line.starts_with("jmpq *")) {
+    } else if (Line.starts_with("jmpq *") || Line == "retq") {
       C.G.Transfers.push_back(C.expect(Line).Start);
     } else {
       C.expect(Line);

@@ -13,12 +13,15 @@
 namespace cfi::verify {
 
 constexpr llvm::StringLiteral MissSymbol = "__cfi_miss";
+/// The two routines that search the pairs, for a check of a return.
+constexpr llvm::StringLiteral ReturnSearch = "__cfi_return_miss",
+                              JumpSearch = "__cfi_jump_miss";
 
-/// Contiguous instructions that end in indirect jumps.
+/// Contiguous instructions that end in indirect jumps or a return.
 struct Guard : Range {
   /// The branches that may stay inside, or go on to __cfi_miss.
   std::vector<uint64_t> OwnBranches;
-  /// The indirect jumps of a thunk, or of __cfi_miss.
+  /// The indirect jumps and returns that it checks, unless it is a switch.
   std::vector<uint64_t> Transfers;
   /// A switch's table, and where a switch or a wrapper leads.
   Range Table;
@@ -29,11 +32,11 @@ struct Guard : Range {
 
 class GuardMatcher {
 public:
-  GuardMatcher(const Binary &B, const Decoder &D, const Scan &Code)
-      : B(B), D(D), Code(Code) {}
+  GuardMatcher(const Binary &B, const Decoder &D, const Scan &Code);
 
   Guard thunk(const TargetSet &Set) const;
-  Guard miss(uint64_t Address) const;
+  /// \p Pairs is the word that points to the table of pairs.
+  Guard routine(const Symbol &S, uint64_t Pairs) const;
   /// Nothing if the jump does not resemble a switch's.
   std::optional<Guard> switchJump(const Instruction &Jump) const;
   /// Nothing if the jump does not resemble a wrapper's into movable text.
@@ -44,7 +47,10 @@ public:
   std::optional<uint64_t> slotOf(const Instruction &I) const;
   /// Where a transfer goes, if it is direct or through a read-only slot.
   std::optional<uint64_t> destination(const Instruction &I) const;
-  bool isMiss(uint64_t Address) const;
+  /// Whether the address is that of the named routine, or a module's import.
+  bool isRoutine(uint64_t Address, llvm::StringRef Name) const;
+  /// The name of the routine there, for guards alone to enter; or empty.
+  llvm::StringRef routineAt(uint64_t Address) const;
 
 private:
   std::optional<uint64_t> comparand(const Instruction &I) const;
@@ -53,6 +59,7 @@ private:
   const Binary &B;
   const Decoder &D;
   const Scan &Code;
+  std::vector<std::pair<uint64_t, llvm::StringRef>> Routines;
 };
 
 } // namespace cfi::verify

@@ -26,6 +26,8 @@ static TargetSet readSet(const Binary &B, uint64_t Address) {
   cfi_set Raw = required(B, B.read<cfi_set>(Address), "a set");
   TargetSet Set{required(B, B.string(address(Raw.cs_name)), "a set's name"),
                 Address,
+                Raw.cs_node,
+                Raw.cs_type,
                 Raw.cs_thunk,
                 {address(Raw.cs_table), 0},
                 Raw.cs_mask,
@@ -43,6 +45,30 @@ static TargetSet readSet(const Binary &B, uint64_t Address) {
   sort(Set.Members);
   Set.Members.erase(llvm::unique(Set.Members), Set.Members.end());
   return Set;
+}
+
+static ReturnPolicy readReturns(const Binary &B, uint64_t Address) {
+  auto Raw = required(B, B.read<cfi_returns>(Address), "its record of returns");
+  ReturnPolicy P;
+  P.Record = {Address, sizeof(Raw)};
+  P.Leads = B.readArray(Raw.cr_leads, Raw.cr_nleads);
+  P.LeadArray = {address(Raw.cr_leads), P.Leads.size() * sizeof(cfi_lead)};
+  P.Checked = B.readArray(Raw.cr_checked, Raw.cr_granules / 8);
+  P.Granules = {address(Raw.cr_checked), P.Checked.size()};
+  P.Base = B.base();
+  P.Table.Start = address(Raw.cr_pairs);
+  P.Mask = B.read<uint64_t>(P.Table.Start + CFI_PAIRS_MASK).value_or(0);
+  if (uint64_t Size = P.Mask + sizeof(cfi_pair);
+      isPowerOf2_64(Size) && Size > P.Mask)
+    P.Table.Size = B.bytes(P.Table.Start, Size).size();
+  P.Pairs = B.readArray(Raw.cr_pairs, P.Table.Size / sizeof(cfi_pair));
+  return P;
+}
+
+bool ReturnPolicy::isChecked(uint64_t Address) const {
+  uint64_t Granule = (Address - Base) / CFI_CHECKED_GRANULE;
+  return Granule / 8 < Checked.size() &&
+         (Checked[Granule / 8] >> Granule % 8 & 1);
 }
 
 const Section *Image::pointerSection(const Binary &B) {
@@ -70,6 +96,10 @@ Image::Image(const Binary &B) {
     B.refuse("damaged policy: kind " + Twine(Raw.ci_kind) +
              " does not suit this file");
   Kind = static_cast<cfi_image_kind>(Raw.ci_kind);
+  Header = Raw;
+  Targets = B.readArray(Raw.ci_targets, Raw.ci_ntargets);
+  if (Raw.ci_returns)
+    Returns = readReturns(B, address(Raw.ci_returns));
 
   for (uint64_t I = 0; I < Raw.ci_nsets; ++I)
     Sets.push_back(readSet(B, address(Raw.ci_sets) + I * sizeof(cfi_set)));

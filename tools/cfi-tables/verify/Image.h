@@ -9,7 +9,7 @@
 
 #include "verify/Binary.h"
 
-#include "security/cfi/cfi_format.h"
+#include "security/cfi/cfi_returns.h"
 
 namespace cfi::verify {
 
@@ -17,6 +17,8 @@ struct TargetSet {
   std::string Name;
   /// Of the struct cfi_set.
   uint64_t Address;
+  uint64_t Node;
+  uint32_t Type;
   uint64_t Thunk;
   /// Of size 0 if the mask is malformed or reaches outside the file.
   Range Table;
@@ -32,6 +34,22 @@ struct Exception {
   std::string Reason;
 };
 
+struct ReturnPolicy {
+  /// Whether a program's map counts the address as in code with checks.
+  bool isChecked(uint64_t Address) const;
+
+  /// The struct cfi_returns, and the arrays that it points to.
+  Range Record, LeadArray, Granules;
+  /// Of size 0 in a module, or if the mask does not describe one.
+  Range Table;
+  uint64_t Mask = 0;
+  std::vector<cfi_pair> Pairs;
+  std::vector<cfi_lead> Leads;
+  std::vector<uint8_t> Checked;
+  /// The address of the first granule.
+  uint64_t Base = 0;
+};
+
 struct Image {
   /// Ends the program with one line if the policy is absent or unreadable.
   explicit Image(const Binary &B);
@@ -44,7 +62,12 @@ struct Image {
 
   cfi_image_kind Kind;
   std::vector<TargetSet> Sets;
+  std::vector<cfi_target> Targets;
   std::vector<Exception> Exceptions;
+  /// Absent if returns go unchecked.
+  std::optional<ReturnPolicy> Returns;
+  /// Its pointers are the binary's addresses.
+  cfi_image Header;
 };
 
 } // namespace cfi::verify

@@ -29,6 +29,8 @@ uint64_t Binary::import(uint64_t Resolver, Import What) {
   auto [It, New] =
       ImportAddresses.try_emplace({Resolver, Resolver ? "" : What.Name},
                                   ImportBase + Imports.size() * ImportSpacing);
+  What.Address = It->second;
+  What.Resolver = Resolver;
   if (New)
     Imports.push_back(What);
   return It->second;

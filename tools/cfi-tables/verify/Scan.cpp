@@ -6,7 +6,8 @@
 //
 //  - they lie in a function that has a size, or in a section of only code;
 //  - or control can flow to them from such code, from any symbol but an object,
-//    or from an address that code or data mentions outside all of these.
+//    or from an address that code or data mentions outside all of these;
+//  - or control can flow to them from a call that has a marker.
 //
 // A branch into the middle of an instruction starts a second, overlapping
 // stream. What remains has no name and no reference, and a guarded transfer
@@ -16,7 +17,7 @@
 
 #include "security/rerand/rerand_format.h"
 
-#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace llvm;
 
@@ -51,13 +52,45 @@ Scan::Scan(const Binary &B, const Decoder &D) : B(B), D(D) {
       Pending.push_back(S.Start);
   }
   Pending.push_back(B.entry());
+  drain();
+  for (const Section &S : B.sections())
+    if (S.Executable)
+      findNamelessCalls(S);
+  drain();
+  sort(Indirect);
+  sort(Returns);
+}
 
+void Scan::drain() {
   while (!Pending.empty()) {
     uint64_t Address = Pending.back();
     Pending.pop_back();
     visit(Address);
   }
-  sort(Indirect);
+}
+
+/// A weak function that another replaces loses its name, but a return can still
+/// reach the markers in it.
+void Scan::findNamelessCalls(const Section &S) {
+  constexpr size_t CallSize = 5;
+  StringRef Code = toStringRef(S.Bytes);
+  for (size_t At = Code.find('\xbb', CallSize + 1); At != StringRef::npos;
+       At = Code.find('\xbb', At + 1)) {
+    if (Code[At - 1] != '\x49')
+      continue;
+    StringRef Before = Code.take_front(At - 1);
+    Before.consume_back("\xeb\x0a");
+    if (Before.size() < CallSize || Before.take_back(CallSize)[0] != '\xe8')
+      continue;
+    uint64_t Call = S.Start + Before.size() - CallSize;
+    if (sizeAt(Call))
+      continue;
+    const Symbol *Owner = B.owner(Call);
+    uint64_t Callee = D.at(Call).target().value_or(0);
+    if ((!Owner || !Owner->contains(Call)) &&
+        (Text.contains(Callee) || B.importAt(Callee)))
+      Pending.push_back(Call);
+  }
 }
 
 uint8_t *Scan::cell(uint64_t Address) {
@@ -100,13 +133,16 @@ unsigned Scan::visit(uint64_t Address) {
   *Size = I.Size;
   ++Instructions;
 
-  if (std::optional<uint64_t> Target = I.target()) {
-    Branches.push_back({Address, *Target});
+  std::optional<uint64_t> Target = I.target();
+  if (I.Desc->isCall())
+    Calls.push_back({Address, Target.value_or(0), true});
+  if (Target) {
+    Branches.push_back({Address, *Target, I.Desc->isCall()});
     Pending.push_back(*Target);
   } else if (I.Desc->isCall() || I.Desc->isIndirectBranch()) {
     Indirect.push_back(Address);
-  } else if (I.Desc->isReturn()) {
-    ++Returns;
+  } else if (I.Opcode.starts_with("RET") || I.Opcode.starts_with("LRET")) {
+    Returns.push_back(Address);
   } else {
     noteOperands(I);
   }
@@ -117,15 +153,18 @@ unsigned Scan::visit(uint64_t Address) {
 
 /// Fault handlers and far returns resume at labels that may have no symbol.
 void Scan::noteOperands(const Instruction &I) {
-  if (I.Opcode == "LEA64r") {
-    if (std::optional<uint64_t> Address = I.fixedAddress(1))
-      noteAddress(*Address);
-  } else if (!B.isPositionIndependent() &&
-             is_contained(
-                 {"MOV64ri", "MOV64ri32", "MOV64mi32", "MOV32ri", "PUSH64i32"},
-                 I.Opcode)) {
-    noteAddress(I.imm(I.Inst.getNumOperands() - 1));
-  }
+  std::optional<uint64_t> Address;
+  if (I.Opcode == "LEA64r")
+    Address = I.fixedAddress(1);
+  else if (!B.isPositionIndependent() &&
+           (I.Opcode == "MOV64ri" || I.Opcode == "MOV64ri32" ||
+            I.Opcode == "MOV64mi32" || I.Opcode == "MOV32ri" ||
+            I.Opcode == "PUSH64i32"))
+    Address = I.imm(I.Inst.getNumOperands() - 1);
+  if (!Address || !Text.contains(*Address))
+    return;
+  Mentions.push_back({I.Start, *Address});
+  noteAddress(*Address);
 }
 
 void Scan::noteAddress(uint64_t Address) {

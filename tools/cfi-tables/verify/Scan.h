@@ -11,6 +11,7 @@ namespace cfi::verify {
 struct Edge {
   uint64_t From;
   uint64_t To;
+  bool Calls = false;
 };
 
 class Scan {
@@ -26,13 +27,20 @@ public:
   std::vector<Edge> Branches;
   /// Indirect calls and jumps, sorted.
   std::vector<uint64_t> Indirect;
+  /// All calls. An indirect one goes to 0.
+  std::vector<Edge> Calls;
+  /// The instructions that take an address in the text.
+  std::vector<Edge> Mentions;
+  /// Near and far, but not from an interrupt or a system call; sorted.
+  std::vector<uint64_t> Returns;
   uint64_t Instructions = 0;
-  uint64_t Returns = 0;
 
 private:
   uint8_t *cell(uint64_t Address);
   unsigned visit(uint64_t Address);
   void sweep(Range Code);
+  void drain();
+  void findNamelessCalls(const Section &S);
   void noteAddress(uint64_t Address);
   void noteOperands(const Instruction &I);
 

@@ -42,7 +42,13 @@ static OwningBinary<ObjectFile> followDebugLink(const Binary &B) {
   return {};
 }
 
-SourceMap::SourceMap(const Binary &B) : DebugFile(followDebugLink(B)) {
+static bool isAssembly(DWARFUnit &Unit) {
+  return dwarf::toUnsigned(Unit.getUnitDIE().find(dwarf::DW_AT_language), 0) ==
+         dwarf::DW_LANG_Mips_Assembler;
+}
+
+SourceMap::SourceMap(const Binary &B, bool AssemblyOnly)
+    : DebugFile(followDebugLink(B)) {
   const ObjectFile *Linked = DebugFile.getBinary();
   const ObjectFile &File = *(Linked ? Linked : &B.object());
   auto Ignore = [](Error E) { consumeError(std::move(E)); };
@@ -58,7 +64,9 @@ SourceMap::SourceMap(const Binary &B) : DebugFile(followDebugLink(B)) {
         Bases[S.getIndex()] = Loaded->Start;
 
   for (const auto &Unit : Dwarf->compile_units())
-    if (const auto *Lines = Dwarf->getLineTableForUnit(Unit.get()))
+    if (const auto *Lines = !AssemblyOnly || isAssembly(*Unit)
+                                ? Dwarf->getLineTableForUnit(Unit.get())
+                                : nullptr)
       for (const DWARFDebugLine::Sequence &S : Lines->Sequences)
         Sequences.push_back(
             {{Bases[S.SectionIndex] + S.LowPC, S.HighPC - S.LowPC},
@@ -85,10 +93,8 @@ std::optional<SourceLine> SourceMap::lookUp(uint64_t Address) const {
     return std::nullopt;
   SmallString<128> Name(Info.FileName);
   sys::path::remove_dots(Name, true);
-  uint64_t Language =
-      dwarf::toUnsigned(S.Unit->getUnitDIE().find(dwarf::DW_AT_language), 0);
   return SourceLine{printable(Name), Info.Line, Info.Column,
-                    Language == dwarf::DW_LANG_Mips_Assembler};
+                    isAssembly(*S.Unit)};
 }
 
 } // namespace cfi::verify

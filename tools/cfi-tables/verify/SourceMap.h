@@ -22,7 +22,8 @@ struct SourceLine {
 /// names. Without either it knows no address.
 class SourceMap {
 public:
-  explicit SourceMap(const Binary &B);
+  /// Assembly's tables are a small part of a kernel's, and quick to read.
+  explicit SourceMap(const Binary &B, bool AssemblyOnly = false);
 
   std::optional<SourceLine> lookUp(uint64_t Address) const;
 

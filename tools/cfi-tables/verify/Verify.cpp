@@ -15,8 +15,11 @@ int cfi::verifyCommand(Arguments Args) {
     fatal("usage: cfi-tables verify BINARY");
   Audit A(Args[0]);
 
-  size_t Listed = count_if(A.UnguardedTransfers,
-                           [](const Unguarded &U) { return U.Excuse; });
+  auto Count = [&](bool Returns, bool Excused) {
+    return count_if(A.UnguardedTransfers, [&](const Unguarded &U) {
+      return U.isReturn() == Returns && bool(U.Excuse) == Excused;
+    });
+  };
   auto Row = [](uint64_t Count, const Twine &What) {
     outs() << formatv("{0,9:N}  {1}\n", Count, What);
   };
@@ -24,27 +27,44 @@ int cfi::verifyCommand(Arguments Args) {
                     A.Policy.kindName(), A.Code.Instructions);
   Row(A.Sites.size(), formatv("call sites, through the thunks of {0:N} sets",
                               A.Policy.Sets.size()));
-  Row(A.Code.Indirect.size(), "indirect calls and jumps:");
+  Row(A.Code.Indirect.size() - A.ReturnJumps, "indirect calls and jumps:");
   Row(A.CheckedJumps, "  checked against a set");
   Row(A.SwitchJumps, "  bounded switch jumps");
   Row(A.SlotTransfers, "  through a read-only slot");
   if (A.MovableEntries)
     Row(A.MovableEntries, "  from a wrapper into movable text");
-  Row(Listed, "  unguarded, with a reason");
-  Row(A.UnguardedTransfers.size() - Listed, "  not accounted for");
-  Row(A.Code.Returns, "returns, not checked");
+  Row(Count(false, true), "  unguarded, with a reason");
+  Row(Count(false, false), "  not accounted for");
+  if (A.Policy.Returns) {
+    size_t Returns = A.Code.Returns.size() + A.ReturnJumps,
+           Checks = A.Returns.Checks.size();
+    Row(Returns, "returns:");
+    Row(Checks,
+        formatv("  checked, against {0:N} markers and {1:N} pairs",
+                A.Returns.Markers.size(), A.Returns.Allowed.all().size()));
+    Row(Returns - Checks - Count(true, true) - Count(true, false),
+        "  from the search for a pair");
+    Row(Count(true, true), "  unguarded, with a reason");
+    Row(Count(true, false), "  not accounted for");
+  } else {
+    Row(A.Code.Returns.size(), "returns, not checked");
+  }
+  // Whole objects without checks would bury the rest; report lists them.
+  std::map<StringRef, size_t> Wholesale;
   for (const Unguarded &U : A.UnguardedTransfers)
-    if (U.Excuse)
+    if (U.Excuse && U.Excuse->Symbol.empty())
+      ++Wholesale[U.Excuse->Reason];
+    else if (U.Excuse)
       outs() << A.B.place(U.Address) << ": unguarded " << U.Kind << ": "
              << U.Excuse->Reason << "\n";
+  for (auto [Reason, Number] : Wholesale)
+    outs() << formatv("{0:N} unguarded {1}\n", Number, Reason);
+  for (const std::string &Rule : A.Returns.Stated)
+    outs() << "taken on trust, as a rule: " << Rule << "\n";
 
-  if (A.Problems.empty()) {
-    outs() << "every indirect call and jump is accounted for\n";
-    return 0;
-  }
-  outs().flush();
-  for (const std::string &Problem : A.Problems)
-    errs() << Args[0] + ": error: " + Problem + "\n";
-  A.B.refuse("verification failed with " + Twine(A.Problems.size()) +
-             (A.Problems.size() == 1 ? " problem" : " problems"));
+  A.require(Args[0]);
+  outs() << "every indirect call and jump is accounted for\n";
+  if (A.Policy.Returns)
+    outs() << "every return is accounted for\n";
+  return 0;
 }
