@@ -116,7 +116,11 @@ Node Memory::object(const CType *T) {
       continue;
     Token = Out.named("struct " + T->Name, CFI_CLASS_OBJECT);
     Word::SourceList Address = slot(C, /*InObject=*/true);
-    assign(Out.part(Token, Interior), {nullptr, {}, Address});
+    Word Inside{nullptr, {}, Address};
+    // An offset needs only the twin. Outside code would fill the slot itself.
+    if (!Layout.nesting(T, C).empty())
+      Inside.keep(PassObject | PassCell);
+    assign(Out.part(Token, Interior), Inside);
     if (C.Offset == 0)
       Out.token(Out.part(Token, Retyped), Address[0].Id);
 

@@ -200,10 +200,18 @@ void Cells::overlay(const Place &At, const CType *T) {
   copy(At, anyObject(T), T->Size);
 }
 
+SmallVector<const CType *, 2> Cells::nesting(const CType *T, const Cell &C) {
+  SmallVector<const CType *, 2> Found;
+  containing(T, C.Offset, [&](const CType *Inner, uint64_t Offset) {
+    if (Inner->isRecord() && !Inner->Anonymous && Offset != C.Offset)
+      Found.push_back(Inner);
+  });
+  return Found;
+}
+
 /// Whether a struct has a single function pointer, as a timer or a task has.
 static bool isCallback(const CType *T) {
-  return T->isRecord() && !T->Anonymous &&
-         count_if(T->Members, [](const CType::Member &M) {
+  return count_if(T->Members, [](const CType::Member &M) {
            return M.Type->Is == CType::Code;
          }) == 1;
 }
@@ -213,14 +221,11 @@ ArrayRef<Cell> Cells::exposed(const CType *T) {
     return It->second;
   std::vector<Cell> Found;
   visit(anyObject(T), T->Size, [&](const Cell &C) {
-    bool Left = C.Type->Is != CType::Code &&
-                (TypedWords || !C.Id || C.Type->Is == CType::Bytes);
-    // Most of a kernel's objects have one inside, and would all be joined.
-    if (TypedWords)
-      containing(T, C.Offset, [&](const CType *Inner, uint64_t Offset) {
-        Left |= Offset != C.Offset && isCallback(Inner);
-      });
-    if (!Left)
+    if (C.Type->Is != CType::Code &&
+        (TypedWords || !C.Id || C.Type->Is == CType::Bytes))
+      return;
+    // Most of a kernel's objects have a callback inside, and would be joined.
+    if (!TypedWords || none_of(nesting(T, C), isCallback))
       Found.push_back(C);
   });
   return Exposed[T] = std::move(Found);

@@ -64,6 +64,10 @@ public:
   /// The words that an untyped pointer to this struct is taken to reach.
   llvm::ArrayRef<Cell> exposed(const CType *T);
 
+  /// The named structs inside \p T, not at its start, that hold one of its
+  /// words.
+  llvm::SmallVector<const CType *, 2> nesting(const CType *T, const Cell &C);
+
   /// Told of two pointers to data, of which the second is read as the first.
   std::function<void(const CType *, const CType *)> Reinterpreted;
 
