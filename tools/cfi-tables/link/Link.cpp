@@ -20,6 +20,7 @@
 #include "solve/Solution.h"
 #include "support/Diagnostics.h"
 #include "support/Host.h"
+#include "verify/Audit.h"
 
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Support/Endian.h"
@@ -143,6 +144,16 @@ static int tidy(const Facts &All, const Invocation &Linker,
   return run(Command);
 }
 
+/// What fails is kept under another name, so that it can be looked at and yet
+/// make cannot take it for done.
+static void requireVerified(const ScratchFile &Result, StringRef Output) {
+  std::string Rejected = (Output + ".rejected").str();
+  verify::Audit A(Result.path());
+  if (!A.Problems.empty())
+    Result.renameTo(Rejected);
+  A.require(Rejected);
+}
+
 int ldCommand(Arguments Args) {
   Options O = commandOptions(Args);
   Invocation Linker(O.Others);
@@ -237,6 +248,8 @@ int ldCommand(Arguments Args) {
     return Status;
   if (O.Movable)
     splitMovable(Result.path());
+  if (O.Kind != CFI_IMAGE_PROGRAM)
+    requireVerified(Result, Linker.Output);
   Result.renameTo(Linker.Output);
   if (O.Kind == CFI_IMAGE_KERNEL)
     listAssumptions(All, *Flows, Linker.Output);
