@@ -81,6 +81,9 @@ void Returns::addStated(const Linked &Draft, const Rules &R) {
   for (const Rules::Resumption &Rule : R.Resumptions) {
     const Linked::Symbol *From = Draft.symbol(Rule.From),
                          *At = Draft.symbol(Rule.At);
+    // The rules are shared, and this one may be about another binary's code.
+    if ((!From || !From->Defined) && (!At || !At->Defined))
+      continue;
     if (!From || !At || !At->Defined)
       fatal(Rule.Place + ": nothing is called '" +
             (From ? Rule.At : Rule.From) +
@@ -216,7 +219,7 @@ Returns::Returns(const Facts &All, const Linked &Draft, const Policy &P,
   copy(Recorded.take_front(Leads.size() * sizeof(cfi_lead)),
        reinterpret_cast<char *>(Leads.data()));
   addAliases(All, Draft);
-  if (O.Kind == CFI_IMAGE_KERNEL)
+  if (O.Kind != CFI_IMAGE_PROGRAM)
     addStated(Draft, R);
   if (O.Kind == CFI_IMAGE_PROGRAM)
     addOutside(All, Draft, P, *Solved, Ask);

@@ -164,7 +164,7 @@ void ReturnAudit::findMarkers() {
       M->Callee = Graph->vertexOf(Call.To);
       Out.Markers.push_back(*M);
     }
-  if (A.Policy.Kind == CFI_IMAGE_KERNEL)
+  if (A.Policy.Kind != CFI_IMAGE_PROGRAM)
     findLandings();
   sort(Out.Markers,
        [](const Marker &X, const Marker &Y) { return X.Address < Y.Address; });

@@ -144,7 +144,7 @@ std::vector<uint64_t> ReturnAudit::enteredFromOutside() const {
 }
 
 void ReturnAudit::checkPairs() {
-  if (A.Policy.Kind == CFI_IMAGE_KERNEL)
+  if (A.Policy.Kind != CFI_IMAGE_PROGRAM)
     admitStatedLeads();
 
   std::set<Relation::Pair> Done;
