@@ -3,6 +3,7 @@
  *
  * The flow solver must agree with a naive fixpoint on seeded random facts, both
  * when it solves them at once and when it solves some on top of the others.
+ * Its memory must grow with the facts, not with the pairs of call and target.
  */
 
 #include <err.h>
@@ -13,12 +14,13 @@
 
 #include "security/cfi/cfi_flow.c"
 
-#define SEEDS	  600
-#define KEYS	  3
-#define MAX_ROOTS 150 /* enough tokens to fill several words of a set */
-#define MAX_NODES (MAX_ROOTS * KEYS)
-#define MAX_FACTS (6 * MAX_ROOTS)
-#define MAX_EDGES (1 << 20)
+#define SEEDS	   600
+#define KEYS	   3
+#define MAX_ROOTS  150
+#define MAX_NODES  (MAX_ROOTS * KEYS)
+#define MAX_FACTS  (6 * MAX_ROOTS)
+#define MAX_SOLVED (16 * MAX_NODES) /* with hubs */
+#define MAX_EDGES  (1 << 20)
 
 /* The nodes that facts may name, sorted, and where each one's parts are. */
 static uint64_t ids[MAX_NODES];
@@ -31,7 +33,11 @@ struct solution {
 };
 
 static struct cfi_fact edges[MAX_EDGES];
-static size_t nedges;
+static struct solved {
+	uint64_t id; /* first, for compare_ids() */
+	uint32_t set;
+} solved[MAX_SOLVED];
+static size_t nedges, nsolved, hub_edges, allocated;
 static unsigned seed;
 static uint64_t random_state;
 
@@ -42,6 +48,7 @@ cfi_flow_alloc(size_t size)
 
 	if (memory == NULL)
 		err(1, "calloc");
+	allocated += size;
 	return (memory);
 }
 
@@ -197,53 +204,131 @@ check(const char *what, const struct cfi_flow *flow, enum cfi_flow_which which,
 static void
 keep_edge(void *facts, const struct cfi_fact *edge, uint32_t origin)
 {
-	const struct cfi_fact *cause = (struct cfi_fact *)facts + origin;
+	if (origin == CFI_FLOW_TO_HUB || origin == CFI_FLOW_FROM_HUB) {
+		uint64_t hub = origin == CFI_FLOW_TO_HUB ? edge->cf_dst :
+							   edge->cf_src;
 
-	if (edge->cf_pass != cause->cf_pass ||
-	    (cause->cf_kind == CFI_FACT_STORE ? edge->cf_src != cause->cf_src :
-						edge->cf_dst != cause->cf_dst))
-		errx(1, "seed %u: an edge does not match its origin", seed);
+		if (place_in(ids, nodes, hub) >= 0)
+			errx(1, "seed %u: a hub is a node of the facts", seed);
+		hub_edges++;
+	} else {
+		const struct cfi_fact *cause = (struct cfi_fact *)facts +
+		    origin;
+
+		if (edge->cf_pass != cause->cf_pass ||
+		    (cause->cf_kind == CFI_FACT_STORE ?
+			    edge->cf_src != cause->cf_src :
+			    edge->cf_dst != cause->cf_dst))
+			errx(1, "seed %u: an edge does not match its origin",
+			    seed);
+	}
 	if (nedges == MAX_EDGES)
 		errx(1, "seed %u: too many edges", seed);
 	edges[nedges++] = *edge;
 }
 
-/* Lay a solution and its edges out as cfi-tables does for a kernel. */
-static struct cfi_graph
-make_graph(const struct solution *s)
+static void
+keep_node(void *arg, uint64_t id, uint32_t set)
 {
-	static uint64_t named[MAX_NODES];
-	static uint32_t tokens[MAX_NODES * MAX_NODES];
-	static uint32_t token_start[MAX_NODES + 1], edge_start[MAX_NODES + 1];
+	(void)arg;
+	if (nsolved == MAX_SOLVED)
+		errx(1, "seed %u: too many nodes", seed);
+	solved[nsolved++] = (struct solved){ id, set };
+}
+
+/* Lay a solution out as cfi-tables does for a kernel. */
+static struct cfi_graph
+make_graph(const struct cfi_flow *flow, struct cfi_fact *facts)
+{
+	static uint64_t named[MAX_SOLVED];
+	static uint32_t tokens[MAX_SOLVED * (1 + MAX_ROOTS)];
+	static uint32_t held[MAX_SOLVED], edge_start[MAX_SOLVED + 1];
 	static struct cfi_edge kept[MAX_EDGES];
-	uint32_t count = 0, ntokens = 0, nkept = 0;
+	uint32_t starts[MAX_SOLVED] = { 0 }, ntokens = 1, nkept = 0;
 
-	for (int n = 0; n < nodes; n++)
-		if (s->exists[n])
-			named[count++] = ids[n];
-	for (uint32_t b = 0; b < count; b++) {
-		int n = place_in(ids, nodes, named[b]);
+	nsolved = nedges = 0;
+	cfi_flow_nodes(flow, keep_node, NULL);
+	cfi_flow_edges(flow, keep_edge, facts);
+	qsort(solved, nsolved, sizeof(solved[0]), compare_ids);
+	for (size_t b = 0; b < nsolved; b++)
+		named[b] = solved[b].id;
+	for (size_t b = 0; b < nsolved; b++) {
+		uint32_t *start = &starts[solved[b].set];
 
-		for (int t = 0; t < nodes; t++)
-			if (s->holds[n][t])
-				tokens[ntokens++] = place_in(named, count,
-				    ids[t]);
+		if (*start == 0) {
+			int visits[MAX_NODES] = { 0 };
+
+			cfi_flow_tokens(flow, named[b], CFI_FLOW_ALL,
+			    count_token, visits);
+			*start = ntokens++;
+			for (int t = 0; t < nodes; t++)
+				if (visits[t] != 0)
+					tokens[ntokens++] = place_in(named,
+					    nsolved, ids[t]);
+			tokens[*start] = ntokens - *start - 1;
+		}
+		held[b] = *start;
 		for (const struct cfi_fact *e = edges; e < edges + nedges;
 		    e++) {
 			bool store = e->cf_kind == CFI_FACT_STORE;
 
 			if ((store ? e->cf_dst : e->cf_src) == named[b])
 				kept[nkept++] = (struct cfi_edge){
-					place_in(named, count,
+					place_in(named, nsolved,
 					    store ? e->cf_src : e->cf_dst),
 					e->cf_key, e->cf_kind, e->cf_pass
 				};
 		}
-		token_start[b + 1] = ntokens;
 		edge_start[b + 1] = nkept;
 	}
-	return ((struct cfi_graph){ named, token_start, tokens, edge_start,
-	    kept, count });
+	return ((struct cfi_graph){ named, held, tokens, edge_start, kept,
+	    nsolved });
+}
+
+static void
+count_any(void *count, uint64_t token)
+{
+	(void)token;
+	++*(size_t *)count;
+}
+
+static void
+add_fact(struct cfi_flow *flow, int kind, uint64_t dst, uint64_t src,
+    uint32_t key)
+{
+	cfi_flow_add(flow, &(struct cfi_fact){ dst, src, key, kind, 15 }, 1);
+}
+
+/*
+ * Each of many drivers puts a function in one field, calls through that, and
+ * passes the function as an argument.  Returns the memory that solving takes.
+ */
+static size_t
+solve_drivers(uint32_t drivers)
+{
+	size_t before = allocated, count = 0;
+	struct cfi_flow *flow = cfi_flow_create(NULL);
+	uint64_t field = cfi_flow_part(0, 99), function = 0;
+
+	for (uint32_t d = 1; d <= drivers; d++) {
+		uint64_t callee = cfi_flow_part(d, 98);
+		uint64_t argument = cfi_flow_part(d, 97);
+
+		function = cfi_flow_part(d, 99) | CFI_CLASS_CODE;
+		add_fact(flow, CFI_FACT_TOKEN, argument, function, 0);
+		add_fact(flow, CFI_FACT_COPY, field, argument, 0);
+		add_fact(flow, CFI_FACT_COPY, callee, field, 0);
+		add_fact(flow, CFI_FACT_STORE, callee, argument, 1);
+		add_fact(flow, CFI_FACT_COPY, cfi_flow_part(d, 96),
+		    cfi_flow_part(function, 1), 0);
+	}
+	cfi_flow_solve(flow);
+	cfi_flow_tokens(flow, cfi_flow_part(function, 1), CFI_FLOW_ALL,
+	    count_any, &count);
+	if (count != drivers)
+		errx(1, "%u drivers pass %zu functions", drivers, count);
+	cfi_flow_destroy(flow);
+	return (allocated - before);
 }
 
 int
@@ -268,10 +353,8 @@ main(void)
 		cfi_flow_destroy(flow);
 
 		flow = solve(NULL, facts, split);
-		nedges = 0;
-		cfi_flow_edges(flow, keep_edge, facts);
+		base = make_graph(flow, facts);
 		cfi_flow_destroy(flow);
-		base = make_graph(&first);
 
 		flow = solve(&base, facts + split, count - split);
 		check("all", flow, CFI_FLOW_ALL, &whole, &nothing);
@@ -279,6 +362,10 @@ main(void)
 		check("added", flow, CFI_FLOW_ADDED, &whole, &first);
 		cfi_flow_destroy(flow);
 	}
+	if (hub_edges == 0)
+		errx(1, "no seed made a hub");
+	if (solve_drivers(4096) > 2 * 16 * solve_drivers(4096 / 16))
+		errx(1, "memory grows faster than the facts");
 	printf("%d seeds agree with the naive fixpoint\n", SEEDS);
 	return (0);
 }

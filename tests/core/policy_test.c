@@ -56,8 +56,7 @@ static struct binary {
 } world[BINARIES];
 
 static uint64_t graph_ids[LINKED + SETS];
-static uint32_t graph_token_start[LINKED + SETS + 1],
-    graph_tokens[LINKED * SETS];
+static uint32_t graph_held[LINKED + SETS], graph_tokens[2 + LINKED];
 static const uint32_t graph_edge_start[LINKED + SETS + 1];
 
 #define DOOR(n)	 ((uint64_t)(n + 1) << 40)
@@ -82,8 +81,8 @@ const struct cfi_image cfi_image = {
 	.ci_nsets = SETS,
 	.ci_targets = world[0].targets,
 	.ci_ntargets = FUNCTIONS,
-	.ci_graph = { graph_ids, graph_token_start, graph_tokens,
-	    graph_edge_start, NULL, LINKED + SETS },
+	.ci_graph = { graph_ids, graph_held, graph_tokens, graph_edge_start,
+	    NULL, LINKED + SETS },
 };
 
 struct cfi_chunk {
@@ -245,9 +244,10 @@ boot(void)
 	}
 	for (int s = 0; s < SETS; s++) {
 		graph_ids[LINKED + s] = SET_NODE(s);
-		graph_token_start[LINKED + s + 1] = (s + 1) * LINKED;
+		graph_held[LINKED + s] = 1; /* after the empty set */
+		graph_tokens[1] = LINKED;
 		for (int f = 0; f < LINKED; f++) {
-			graph_tokens[s * LINKED + f] = f;
+			graph_tokens[2 + f] = f;
 			world[0].flows[s][f] = true;
 		}
 		for (int b = 1; b < BINARIES; b++)

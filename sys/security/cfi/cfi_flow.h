@@ -51,10 +51,24 @@ typedef void cfi_flow_token_t(void *arg, uint64_t token);
 void cfi_flow_tokens(const struct cfi_flow *flow, uint64_t node,
     enum cfi_flow_which which, cfi_flow_token_t *visit, void *arg);
 
+/* The origin of a copy between a hub and one of its parts. */
+#define CFI_FLOW_TO_HUB	  (~1u)
+#define CFI_FLOW_FROM_HUB (~2u)
+
 #ifndef _KERNEL
+/*
+ * Visit every added node, and every hub: a node that solving put between loads
+ * or stores and their parts.  Nodes have the same set if they hold the same
+ * tokens.  Sets count from 0, in order of first appearance.
+ */
+typedef void cfi_flow_node_t(void *arg, uint64_t node, uint32_t set);
+void cfi_flow_nodes(const struct cfi_flow *flow, cfi_flow_node_t *visit,
+    void *arg);
+
 /*
  * Visit every copy, load and store, with the copies that solving derived.
  * origin counts added facts from 0, and names the one that gave rise to each.
+ * The copies between a hub and its parts come before the hub's others.
  */
 typedef void cfi_flow_edge_t(void *arg, const struct cfi_fact *fact,
     uint32_t origin);

@@ -104,11 +104,14 @@ struct cfi_edge {
 	uint16_t ce_pass;
 };
 
-/* A solved graph.  Node n owns the entries from start[n] up to start[n + 1]. */
+/*
+ * A solved graph.  Node n holds the set at cg_tokens[cg_held[n]], which others
+ * may share, and owns the edges from cg_edge_start[n] up to the next node's.
+ */
 struct cfi_graph {
 	const uint64_t *cg_ids; /* sorted; a node's number is its position */
-	const uint32_t *cg_token_start;
-	const uint32_t *cg_tokens; /* node numbers, sorted within a node */
+	const uint32_t *cg_held;
+	const uint32_t *cg_tokens; /* sets: a count, then sorted node numbers */
 	const uint32_t *cg_edge_start;
 	const struct cfi_edge *cg_edges;
 	uint64_t cg_nodes;

@@ -153,7 +153,7 @@ void Emitter::returns(const Returns &Back) {
 size_t Emitter::graph(const Solution &Solved) {
   Graph G = Solved.graph();
   array(".Lids", G.Ids);
-  array(".Ltoken_start", G.TokenStart);
+  array(".Lheld", G.Held);
   array(".Ltokens", G.Tokens);
   array(".Ledge_start", G.EdgeStart);
   array(".Ledges", G.Edges);
@@ -219,7 +219,7 @@ std::string Emitter::run(const Returns *Back, const Solution *Solved,
                 Program ? 0 : xxh3_64bits(O.KernelId), P.Sets.size(),
                 P.Targets.size(), Program ? "0" : ".Lfacts", Flows.size(),
                 Excuses.size());
-  OS << (Nodes ? ".quad .Lids, .Ltoken_start, .Ltokens, .Ledge_start, .Ledges, "
+  OS << (Nodes ? ".quad .Lids, .Lheld, .Ltokens, .Ledge_start, .Ledges, "
                : ".quad 0, 0, 0, 0, 0, ")
      << Nodes << (Back ? ", .Lreturns\n" : ", 0\n") << Align << "\n";
 

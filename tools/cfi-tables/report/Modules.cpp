@@ -64,13 +64,19 @@ static Graph readGraph(const Binary &B, const cfi_graph &Raw) {
   size_t Nodes = G.Ids.size();
   if (!Nodes)
     return G;
-  G.TokenStart = B.readArray(Raw.cg_token_start, Nodes + 1);
-  G.Tokens = B.readArray(Raw.cg_tokens, G.TokenStart.back());
+  G.Held = B.readArray(Raw.cg_held, Nodes);
+  size_t Last = *max_element(G.Held);
+  size_t Count = B.readArray(Raw.cg_tokens, Last + 1).back();
+  G.Tokens = B.readArray(Raw.cg_tokens, Last + 1 + Count);
   G.EdgeStart = B.readArray(Raw.cg_edge_start, Nodes + 1);
   G.Edges = B.readArray(Raw.cg_edges, G.EdgeStart.back());
-  if (!is_sorted(G.Ids) || !is_sorted(G.TokenStart) ||
-      !is_sorted(G.EdgeStart) ||
-      any_of(G.Tokens, [&](uint32_t N) { return N >= Nodes; }) ||
+  auto BadSet = [&](size_t At) {
+    return At + G.Tokens[At] >= G.Tokens.size() ||
+           any_of(ArrayRef(G.Tokens).slice(At + 1, G.Tokens[At]),
+                  [&](uint32_t N) { return N >= Nodes; });
+  };
+  if (!is_sorted(G.Ids) || !is_sorted(G.EdgeStart) ||
+      any_of(DenseSet<size_t>(G.Held.begin(), G.Held.end()), BadSet) ||
       any_of(G.Edges, [&](cfi_edge E) { return E.ce_other >= Nodes; }))
     B.refuse("damaged policy: its flow graph is inconsistent");
   return G;

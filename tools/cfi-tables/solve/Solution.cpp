@@ -6,7 +6,6 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MemAlloc.h"
 
-#include <map>
 #include <numeric>
 
 void *cfi_flow_alloc(size_t Size) { return llvm::safe_calloc(1, Size); }
@@ -21,89 +20,95 @@ Solution::Solution(llvm::ArrayRef<Fact> Flows, const cfi_graph &Base)
   cfi_flow_solve(Flow);
 }
 
-std::vector<Node> Solution::unsortedTokens(Node Id) const {
-  std::vector<Node> Found;
-  cfi_flow_tokens(
-      Flow, Id, CFI_FLOW_ALL,
-      [](void *To, Node Token) {
-        static_cast<std::vector<Node> *>(To)->push_back(Token);
-      },
-      &Found);
-  return Found;
+/// Lets the solver call a lambda, whose address is the callback's argument.
+template <typename Lambda, typename... Args>
+static void call(void *Visit, Args... Rest) {
+  (*static_cast<Lambda *>(Visit))(Rest...);
 }
 
 std::vector<Node> Solution::tokens(Node Id) const {
-  std::vector<Node> Found = unsortedTokens(Id);
+  std::vector<Node> Found;
+  auto Keep = [&](Node Token) { Found.push_back(Token); };
+  cfi_flow_tokens(Flow, Id, CFI_FLOW_ALL, call<decltype(Keep)>, &Keep);
   llvm::sort(Found);
   return Found;
 }
 
 void Solution::visitEdges(
     llvm::function_ref<void(const cfi_fact &, const Fact &)> Visit) const {
-  std::pair Context(Visit, Flows);
-  cfi_flow_edges(
-      Flow,
-      [](void *To, const cfi_fact *Edge, uint32_t Origin) {
-        auto [Visit, Flows] = *static_cast<decltype(Context) *>(To);
-        Visit(*Edge, Flows[Origin]);
-      },
-      &Context);
+  static const Fact Nowhere{{0, 0, 0, CFI_FACT_COPY, 0}, {}};
+  auto Each = [&](const cfi_fact *Edge, uint32_t Origin) {
+    bool OfHub = Origin == CFI_FLOW_TO_HUB || Origin == CFI_FLOW_FROM_HUB;
+    Visit(*Edge, OfHub ? Nowhere : Flows[Origin]);
+  };
+  cfi_flow_edges(Flow, call<decltype(Each)>, &Each);
 }
 
 std::vector<Fact> Solution::edges() const {
   std::vector<Fact> Found;
-  visitEdges([&](const cfi_fact &Edge, const Fact &Origin) {
-    Found.emplace_back(Origin).Flow = Edge;
-  });
+  llvm::DenseMap<Node, std::vector<Node>> PartsOfHub;
+  auto Each = [&](const cfi_fact *Edge, uint32_t Origin) {
+    if (Origin == CFI_FLOW_TO_HUB)
+      return PartsOfHub[Edge->cf_dst].push_back(Edge->cf_src);
+    if (Origin == CFI_FLOW_FROM_HUB)
+      return PartsOfHub[Edge->cf_src].push_back(Edge->cf_dst);
+    Fact Copy = Flows[Origin];
+    bool Load = Copy.Flow.cf_kind == CFI_FACT_LOAD;
+    Copy.Flow = *Edge;
+    Node &End = Load ? Copy.Flow.cf_src : Copy.Flow.cf_dst;
+    auto Hub = PartsOfHub.find(End);
+    if (Hub == PartsOfHub.end())
+      return Found.push_back(Copy);
+    for (Node Part : Hub->second) {
+      End = Part;
+      Found.push_back(Copy);
+    }
+  };
+  cfi_flow_edges(Flow, call<decltype(Each)>, &Each);
   return Found;
 }
 
 Graph Solution::graph() const {
-  Graph G;
-  llvm::DenseMap<Node, uint32_t> Numbers;
-  for (const Fact &F : Flows)
-    for (Node Id : {F.Flow.cf_dst, F.Flow.cf_src})
-      if (Numbers.try_emplace(Id).second)
-        G.Ids.push_back(Id);
-  llvm::sort(G.Ids);
-  for (auto [Number, Id] : llvm::enumerate(G.Ids))
-    Numbers[Id] = Number;
+  std::vector<std::pair<Node, uint32_t>> Nodes;
+  auto KeepNode = [&](Node Id, uint32_t Set) { Nodes.push_back({Id, Set}); };
+  cfi_flow_nodes(Flow, call<decltype(KeepNode)>, &KeepNode);
+  llvm::sort(Nodes);
 
-  // Most nodes hold one of a few sets, so each is numbered and sorted once.
-  std::map<std::vector<Node>, std::vector<uint32_t>> Sets;
-  std::vector<const std::vector<uint32_t> *> Held;
-  G.TokenStart = {0};
-  for (Node Id : G.Ids) {
-    auto [It, New] = Sets.try_emplace(unsortedTokens(Id));
-    if (New) {
-      for (Node Token : It->first)
-        It->second.push_back(Numbers[Token]);
-      llvm::sort(It->second);
-    }
-    Held.push_back(&It->second);
-    G.TokenStart.push_back(G.TokenStart.back() + It->second.size());
+  Graph G;
+  llvm::DenseMap<Node, uint32_t> Numbers(Nodes.size());
+  for (Node Id : llvm::make_first_range(Nodes)) {
+    Numbers[Id] = G.Ids.size();
+    G.Ids.push_back(Id);
   }
-  G.Tokens.reserve(G.TokenStart.back());
-  for (const std::vector<uint32_t> *Set : Held)
-    llvm::append_range(G.Tokens, *Set);
+
+  llvm::DenseMap<uint32_t, uint32_t> Starts;
+  for (auto [Id, Set] : Nodes) {
+    auto [Start, New] = Starts.try_emplace(Set, G.Tokens.size());
+    G.Held.push_back(Start->second);
+    if (!New)
+      continue;
+    std::vector<Node> Tokens = tokens(Id);
+    G.Tokens.push_back(Tokens.size());
+    for (Node Token : Tokens)
+      G.Tokens.push_back(Numbers[Token]);
+  }
 
   // A counting sort, by the node whose tokens trigger the edge.
-  auto Ends = [](const cfi_fact &F) {
-    return F.cf_kind == CFI_FACT_STORE ? std::pair(F.cf_dst, F.cf_src)
-                                       : std::pair(F.cf_src, F.cf_dst);
+  std::vector<std::pair<uint32_t, cfi_edge>> Owned;
+  auto KeepEdge = [&](const cfi_fact *F, uint32_t) {
+    uint32_t Owner = Numbers[F->cf_src], Other = Numbers[F->cf_dst];
+    if (F->cf_kind == CFI_FACT_STORE)
+      std::swap(Owner, Other);
+    Owned.push_back({Owner, {Other, F->cf_key, F->cf_kind, F->cf_pass}});
   };
+  cfi_flow_edges(Flow, call<decltype(KeepEdge)>, &KeepEdge);
   G.EdgeStart.resize(G.Ids.size() + 1);
-  visitEdges([&](const cfi_fact &F, const Fact &) {
-    ++G.EdgeStart[Numbers[Ends(F).first] + 1];
-  });
+  for (uint32_t Owner : llvm::make_first_range(Owned))
+    ++G.EdgeStart[Owner];
   std::partial_sum(G.EdgeStart.begin(), G.EdgeStart.end(), G.EdgeStart.begin());
-  G.Edges.resize(G.EdgeStart.back());
-  std::vector<uint32_t> Next = G.EdgeStart;
-  visitEdges([&](const cfi_fact &F, const Fact &) {
-    auto [Owner, Other] = Ends(F);
-    G.Edges[Next[Numbers[Owner]]++] = {Numbers[Other], F.cf_key, F.cf_kind,
-                                       F.cf_pass};
-  });
+  G.Edges.resize(Owned.size());
+  for (auto [Owner, Edge] : llvm::reverse(Owned))
+    G.Edges[--G.EdgeStart[Owner]] = Edge;
   return G;
 }
 

@@ -14,12 +14,12 @@ namespace cfi {
 /// Owns the arrays of a struct cfi_graph.
 struct Graph {
   cfi_graph view() const {
-    return {Ids.data(),       TokenStart.data(), Tokens.data(),
-            EdgeStart.data(), Edges.data(),      Ids.size()};
+    return {Ids.data(),       Held.data(),  Tokens.data(),
+            EdgeStart.data(), Edges.data(), Ids.size()};
   }
 
   std::vector<Node> Ids;
-  std::vector<uint32_t> TokenStart, Tokens, EdgeStart;
+  std::vector<uint32_t> Held, Tokens, EdgeStart;
   std::vector<cfi_edge> Edges;
 };
 
@@ -38,7 +38,8 @@ public:
   std::vector<Node> tokens(Node Id) const;
   /// Every copy, load and store, derived ones too, placed where it arose.
   std::vector<Fact> edges() const;
-  /// Visits the same, each with the fact that gave rise to it.
+  /// Visits the same, each with the fact that gave rise to it, but far fewer:
+  /// derived copies may meet at hubs, whose own edges come from no line.
   void visitEdges(
       llvm::function_ref<void(const cfi_fact &, const Fact &)> Visit) const;
   /// What a kernel carries. Only for a solution without a base.
@@ -47,8 +48,6 @@ public:
   const cfi_flow *flow() const { return Flow; }
 
 private:
-  std::vector<Node> unsortedTokens(Node Id) const;
-
   llvm::ArrayRef<Fact> Flows;
   cfi_flow *Flow;
 };
