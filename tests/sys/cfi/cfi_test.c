@@ -128,6 +128,16 @@ TEST(equal_across_modules, "A function has one address, whoever takes it")
 	ATF_CHECK_INTEQ(2, number("debug.cfi_test.equal_in_peer"));
 }
 
+TEST(looked_up, "A module may call what it asks the kernel linker for")
+{
+	long before = violations();
+
+	load("cfi_test");
+	load("cfi_test_peer");
+	ATF_CHECK_INTEQ(42, number("debug.cfi_test.call_looked_up"));
+	ATF_CHECK_INTEQ(before, violations());
+}
+
 TEST(static_by_name, "A module may point to a static function of the kernel's")
 {
 	long before = violations(), first;
@@ -346,6 +356,7 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, legal_between_modules);
 	ATF_TP_ADD_TC(tp, through_kernel_struct);
 	ATF_TP_ADD_TC(tp, equal_across_modules);
+	ATF_TP_ADD_TC(tp, looked_up);
 	ATF_TP_ADD_TC(tp, static_by_name);
 	ATF_TP_ADD_TC(tp, unload_removes_targets);
 	ATF_TP_ADD_TC(tp, reloading_is_bounded);

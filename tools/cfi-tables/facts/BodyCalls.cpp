@@ -121,7 +121,10 @@ Word Body::modelled(CallBase &Call, const Rules::Model &Model) {
   if (Model.Kind == Rules::Model::Lookup &&
       getConstantStringInfo(Operand(0), Name)) {
     Node Id = Out.function(Name, /*Local=*/false);
-    Out.Functions.push_back({Id, Out.intern(Name), 0, Function::Tentative});
+    // A module has the kernel linker find it too, in case it is there.
+    Out.Functions.push_back(
+        {Id, Out.intern(Name), 0,
+         Function::Tentative | (U.Hosted ? 0U : Function::Weak)});
     Found.Sources.push_back({Id, 0});
   }
   return Found;

@@ -59,6 +59,10 @@ Policy::Policy(const Facts &All, const Linked &Draft, const Solution *Solved) {
     Target T{F.Id, Local ? indexAlias(F.Id) : All.text(F.Symbol).str(),
              Local ? unsigned(-CFI_INDEX_OFFSET) : 0, false, std::nullopt};
     const Linked::Symbol *S = Draft.symbol(T.Symbol);
+    static const Linked::Symbol Import{/*Defined=*/false, /*Code=*/true};
+    if (!S && !Solved && F.Flags & Function::Weak &&
+        F.Flags & Function::Tentative)
+      S = &Import;
     if (!S || !(F.Flags & Function::Taken ||
                 (F.Flags & Function::Tentative && S->Code)))
       continue;

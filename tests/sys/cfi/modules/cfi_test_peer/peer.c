@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <sys/systm.h>
 #include <sys/kernel.h>
+#include <sys/linker.h>
 #include <sys/module.h>
 #include <sys/sysctl.h>
 #include <sys/taskqueue.h>
@@ -36,6 +37,22 @@ CFI_TEST_VALUE(equal_in_peer,
 extern timecounter_get_t dummy_get_timecount;
 static timecounter_get_t *volatile by_name = dummy_get_timecount;
 CFI_TEST_VALUE(call_static, by_name(NULL), "Call a static function by pointer");
+
+static int
+call_looked_up(void)
+{
+	__typeof(strtouq) *parse = (__typeof(strtouq) *)
+	    linker_file_lookup_symbol(linker_kernel_file, "strtouq", 0);
+	void (*absent)(void) = (void (*)(
+	    void))linker_file_lookup_symbol(linker_kernel_file,
+	    "no_such_function", 0);
+
+	if (absent != NULL)
+		absent();
+	return (parse("42", NULL, 10));
+}
+CFI_TEST_VALUE(call_looked_up, call_looked_up(),
+    "Call a function found by name");
 
 static int
 peer_event(module_t module __unused, int event, void *arg __unused)
