@@ -9,6 +9,7 @@
 #include "facts/Rules.h"
 #include "rewrite/Assembly.h"
 #include "rewrite/Movable.h"
+#include "rewrite/Splice.h"
 #include "support/Diagnostics.h"
 #include "support/Host.h"
 
@@ -166,8 +167,9 @@ static int guardAssembly(const Invocation &Clang, const Input &Source,
       return Status;
   }
   auto File = check(MemoryBuffer::getFileOrSTDIN(Path), Source.Path);
-  Guarded.write(rewriteAssembly(File->getBuffer(), Source.Path,
-                                Clang.IncludeDirs, R, O.Returns));
+  std::string Text = spliceAssembly(File->getBuffer(), Source.Path, R.State);
+  Guarded.write(
+      rewriteAssembly(Text, Source.Path, Clang.IncludeDirs, R, O.Returns));
   return 0;
 }
 

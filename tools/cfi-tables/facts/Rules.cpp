@@ -106,7 +106,7 @@ static void addRule(Rules &R, ArrayRef<const char *> Words,
   } else if (Verb == "unguarded") {
     Expect(2, "SYMBOL \"REASON\"");
     R.Unguarded[Words[1]] = Words[2];
-  } else {
+  } else if (!R.State.addRule(Words, Place)) {
     fatal(Place + ": unknown rule '" + Verb + "'; see cfi-tables(1)");
   }
 }
@@ -120,6 +120,8 @@ Rules Rules::read(ArrayRef<std::string> Paths) {
     for (line_iterator Line(*File); !Line.is_at_end(); ++Line) {
       StringRef Text = *Line;
       Text.consume_front("\xef\xbb\xbf");
+      if (R.State.addText(Text))
+        continue;
       SmallVector<const char *> Words;
       cl::TokenizeGNUCommandLine(Text, Saver, Words);
       if (!Words.empty() && Words[0][0] != '#')

@@ -6,6 +6,8 @@
 #ifndef CFI_FACTS_RULES_H
 #define CFI_FACTS_RULES_H
 
+#include "facts/StateRules.h"
+
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
@@ -47,7 +49,7 @@ struct Rules {
     std::string Table;                ///< Where a device's methods are found.
     std::string Name, Methods, Bases; ///< Of a driver.
     std::string Bus, Driver;          ///< Of an attachment.
-    std::string Detached; ///< The driver of a device that has none.
+    std::string Detached;             ///< The driver of a device that has none.
     std::string Identify; ///< The key whose methods get a driver and its bus.
     enum class Role {
       Parent,    ///< Returns a device's parent.
@@ -83,6 +85,7 @@ struct Rules {
     } Kind;
   };
   std::vector<Interposition> Interpositions;
+  StateRules State;
 
   /// A return in assembly that goes where no call leads.
   struct Resumption {

@@ -4,6 +4,7 @@
 #include "facts/Facts.h"
 #include "facts/Rules.h"
 #include "rewrite/Rewrite.h"
+#include "rewrite/Splice.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/IR/IRBuilder.h"
@@ -42,6 +43,7 @@ static void gate(llvm::Function &F, StringRef Gate) {
 }
 
 void interpose(Module &M, const Rules &R) {
+  redirectWrappers(M, R.State);
   for (const Rules::Interposition &Rule : R.Interpositions) {
     llvm::Function *Original = subject(M, Rule);
     if (!Original)
