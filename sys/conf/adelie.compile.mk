@@ -22,7 +22,7 @@ _ADELIE_BUILDDIR:=	${KERNBUILDDIR:U${.CURDIR}}
 _ADELIE_OPTIONS!=	awk '{ print $$2 }' ${_ADELIE_BUILDDIR}/opt_global.h
 .endif
 .for option needed in RERAND CFI_TABLES CFI_RETURNS CFI_TABLES \
-    CFI_RETURNS_JUMP CFI_RETURNS
+    CFI_RETURNS_JUMP CFI_RETURNS CFI_STATE CFI_TABLES
 .if !empty(_ADELIE_OPTIONS:M${option}) && empty(_ADELIE_OPTIONS:M${needed})
 .error adelie: "options ${option}" needs "options ${needed}"
 .endif
@@ -35,7 +35,8 @@ _ADELIE_OPTIONS!=	awk '{ print $$2 }' ${_ADELIE_BUILDDIR}/opt_global.h
 .error adelie: ${CFI_TABLES} is missing; run make in Adelie's directory, or set CFI_TABLES
 .endif
 _ADELIE_ID=	${_ADELIE_BUILDDIR}/adelie-id
-_ADELIE_RULES?=	${ADELIE_SYS}/conf/adelie.rules
+_ADELIE_RULES?=	${ADELIE_SYS}/conf/adelie.rules \
+		${_ADELIE_OPTIONS:MCFI_STATE:@option@${ADELIE_SYS}/conf/adelie-state.rules@}
 _ADELIE_PLUGIN=	${CFI_TABLES:H:H}/lib/adelie/cfi-plugin.so
 _ADELIE_TOOL_SUM=	cat ${CFI_TABLES} ${_ADELIE_PLUGIN} | sha256sum | cut -c 1-64
 
@@ -47,7 +48,7 @@ _ADELIE_MODE=	--kernel
 .if !empty(_ADELIE_OPTIONS:MCFI_RETURNS)
 _ADELIE_MODE+=	--returns=${"${_ADELIE_OPTIONS:MCFI_RETURNS_JUMP}" != "":?jump:ret}
 .endif
-_ADELIE_MODE+=	--rules=${_ADELIE_RULES}
+_ADELIE_MODE+=	${_ADELIE_RULES:S/^/--rules=/}
 
 # These are read with nm(1), or run in user space or real mode.  They are not
 # the kernel's text, and are built exactly as for GENERIC.
@@ -65,7 +66,8 @@ _ADELIE_CC=	${CFI_TABLES} cc ${_ADELIE_MODE} \
 
 # Outside a rule, LD is only asked for its version, and there may be no id yet.
 _ADELIE_LD=	${CFI_TABLES} ld ${"${.TARGET:U}" == "":?--plain:${_ADELIE_LINK}}
-_ADELIE_LINK=	${_ADELIE_MODE} --kernel-id=${ADELIE_KERNEL_ID}
+_ADELIE_LINK=	${_ADELIE_MODE} --kernel-id=${ADELIE_KERNEL_ID} \
+		${_ADELIE_OPTIONS:MCFI_STATE:@option@--defsym=__cfi_state=1@}
 ADELIE_KERNEL_ID=	$$(cat ${_ADELIE_ID})
 
 CC=	${"${_ADELIE_IS_PLAIN}" != "":?${_ADELIE_STOCK_CC}:${_ADELIE_CC}}

@@ -31,6 +31,7 @@ int cfi_protect(vm_offset_t addr, vm_size_t size, vm_prot_t prot);
  * For tests.  If the calling kernel thread's next violation is at a site of the
  * module that image describes, it ends the thread instead of the system.  The
  * stray call is not made.  NULL withdraws this.  One thread at a time.
+ * A violation of privileged state counts wherever it is, and may end a process.
  */
 void cfi_expect_violation(const struct cfi_image *image);
 

@@ -31,7 +31,7 @@ struct event {
 	u_int state;
 	pid_t pid;
 	const char *outcome;
-	bool is_return;
+	const char *kind;
 	uint64_t key;
 	uintptr_t site;
 	uintptr_t target;
@@ -57,10 +57,13 @@ cfi_event_post(const struct cfi_stray *stray, const char *outcome, pid_t pid)
 		event->key = cfi_site_key(stray);
 		event->site = stray->site;
 		event->target = stray->target;
-		event->is_return = stray->set == NULL;
-		if (!event->is_return)
+		event->kind = stray->state != NULL ? "state" : "return";
+		event->set[0] = '\0';
+		if (stray->set != NULL) {
+			event->kind = "call";
 			strlcpy(event->set, stray->set->cs_name,
 			    sizeof(event->set));
+		}
 
 		/* Pairs with the acquire in send_events(). */
 		atomic_store_rel_int(&event->state, READY);
@@ -94,11 +97,10 @@ send_event(const struct event *event)
 	    event->outcome, event->key, event->pid);
 	add_address(sb, "site", event->site);
 	add_address(sb, "target", event->target);
-	if (!event->is_return)
+	if (event->set[0] != '\0')
 		add_text(sb, "set", event->set);
 	if (sbuf_finish(sb) == 0)
-		devctl_notify("CFI", event->is_return ? "return" : "call",
-		    "VIOLATION", sbuf_data(sb));
+		devctl_notify("CFI", event->kind, "VIOLATION", sbuf_data(sb));
 	sbuf_delete(sb);
 }
 

@@ -16,6 +16,7 @@
 #include <sys/linker.h>
 #include <sys/proc.h>
 
+#include "cfi_state.h"
 #include "cfi_violation.h"
 #ifdef RERAND
 #include "../rerand/rerand.h"
@@ -97,6 +98,8 @@ is_exempt(const struct cfi_stray *v)
 {
 	uint64_t key = cfi_site_key(v);
 
+	if (v->state != NULL)
+		return (false);
 	return (mode == MODE_EARLY ? cfi_exempt_requested(key) :
 				     cfi_exempt_sealed(key));
 }
@@ -116,6 +119,11 @@ report(const struct cfi_stray *v, const char *separator)
 
 	cfi_name_address(site, v->site, false);
 	cfi_name_address(target, v->target, false);
+	if (v->state != NULL) {
+		printf("cfi: %s in %s may not reach %s; pid %d (%s)\n",
+		    v->state, site, target, p->p_pid, p->p_comm);
+		return;
+	}
 	if (v->set != NULL) {
 		size_t count = cfi_set_count(v->set);
 
@@ -165,6 +173,7 @@ log_once(const struct cfi_stray *v)
 	/* Member by member: memcpy() is an ifunc, and may not work yet. */
 	early[nearly].set = v->set;
 	early[nearly].label = v->label;
+	early[nearly].state = v->state;
 	early[nearly].target = v->target;
 	early[nearly++].site = v->site;
 }
@@ -190,10 +199,8 @@ cfi_expect_violation(const struct cfi_image *image)
 	struct expectation next = { NULL, NULL, 0 };
 
 	if (image != NULL) {
-		if (image->ci_kind != CFI_IMAGE_MODULE ||
-		    (curthread->td_pflags & TDP_KTHREAD) == 0)
-			panic("cfi: only a module's kernel thread may expect "
-			      "a violation");
+		if (image->ci_kind != CFI_IMAGE_MODULE)
+			panic("cfi: only a module may expect a violation");
 		next = (struct expectation){ curthread, image->ci_sets,
 			image->ci_nsets };
 	}
@@ -207,15 +214,16 @@ is_expected(const struct cfi_stray *v)
 		    (v->set >= expected.sets &&
 			v->set < expected.sets + expected.nsets)) &&
 	    expected.thread != NULL && curthread == expected.thread &&
-	    curthread->td_critnest == 0);
+	    curthread->td_critnest == 0 &&
+	    (v->state != NULL || (curthread->td_pflags & TDP_KTHREAD) != 0));
 }
 
 static void
 judge(const struct cfi_set *set, uint64_t label, uintptr_t target,
-    uintptr_t site)
+    uintptr_t site, const char *state)
 {
 	static u_int reporting;
-	struct cfi_stray v = { set, label, target, site };
+	struct cfi_stray v = { set, label, target, site, state };
 
 #ifdef RERAND
 	/* Symbols and the list of sites know a module by where it was loaded.
@@ -233,6 +241,9 @@ judge(const struct cfi_set *set, uint64_t label, uintptr_t target,
 		cfi_expect_violation(NULL);
 		cfi_event_post(&v, "stopped", violator()->p_pid);
 		report(&v, "\ncfi: ");
+		enable_intr(); /* privileged state changes with them off */
+		if ((curthread->td_pflags & TDP_KTHREAD) == 0)
+			exit1(curthread, 0, SIGKILL);
 		kthread_exit();
 	}
 	if ((mode == MODE_EARLY ? requested_mode() : mode) == MODE_LOG) {
@@ -245,6 +256,9 @@ judge(const struct cfi_set *set, uint64_t label, uintptr_t target,
 	 */
 	if (atomic_cmpset_int(&reporting, 0, 1))
 		report(&v, "\ncfi: ");
+	if (state != NULL)
+		panic("cfi: %s at %#lx may not reach %#lx", state, v.site,
+		    v.target);
 	if (set == NULL)
 		panic("cfi: return at %#lx may not reach %#lx", v.site,
 		    v.target);
@@ -255,8 +269,16 @@ judge(const struct cfi_set *set, uint64_t label, uintptr_t target,
 void
 cfi_violation(const struct cfi_set *set, uintptr_t target, uintptr_t site)
 {
-	judge(set, 0, target, site);
+	judge(set, 0, target, site, NULL);
 }
+
+#ifdef CFI_STATE
+void
+cfi_state_violation(const char *what, uintptr_t target, uintptr_t site)
+{
+	judge(NULL, 0, target, site, what);
+}
+#endif
 
 #ifdef CFI_RETURNS
 void
@@ -271,6 +293,6 @@ cfi_return_violation(uint64_t own, uintptr_t target, uintptr_t check)
 	    linker_ddb_search_symbol((caddr_t)check, &symbol, &offset) == 0 &&
 	    cfi_pairs_admit_static(target, check - offset))
 		return;
-	judge(NULL, own, target, check);
+	judge(NULL, own, target, check, NULL);
 }
 #endif

@@ -18,6 +18,7 @@ struct cfi_stray {
 	uint64_t label;		   /* a return's own */
 	uintptr_t target;
 	uintptr_t site;
+	const char *state; /* or what of the privileged state is at stake */
 };
 
 /* cfi_violation.c: takes the kernel linker's lock if it may sleep. */

@@ -5,7 +5,7 @@
 
 TESTSDIR=	${TESTSBASE}/sys/cfi
 
-ATF_TESTS_C=	admit_test bpf_test cfi_test returns_test
+ATF_TESTS_C=	admit_test bpf_test cfi_test returns_test state_test
 ATF_TESTS_SH=	kldcheck_test
 TEST_METADATA+=	is_exclusive="true" required_user="root"
 

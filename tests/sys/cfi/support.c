@@ -21,7 +21,7 @@ unload_all(void)
 	static const char *const modules[] = { "cfi_test_foreign",
 		"cfi_test_stranger", "cfi_test_moving", "cfi_test_peer",
 		"cfi_test_caller", "cfi_test_binary", "cfi_test_mixed",
-		"cfi_test" };
+		"cfi_test_state", "cfi_test" };
 
 	for (size_t i = 0; i < nitems(modules); i++) {
 		int id = kldfind(modules[i]);

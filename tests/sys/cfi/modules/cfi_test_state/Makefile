@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: BSD-2-Clause
+
+KMOD=		cfi_test_state
+SRCS=		state.c landings.S
+CFLAGS+=	-I${.CURDIR:H:H:H:H:H}/sys
+
+.include <bsd.kmod.mk>
