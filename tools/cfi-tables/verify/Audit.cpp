@@ -47,6 +47,7 @@ Audit::Audit(StringRef Path)
   for (uint64_t Address : Code.Indirect)
     classify(D.at(Address));
   checkSwitchTables();
+  checkState();
   if (Back)
     Back->prove();
 
@@ -213,6 +214,8 @@ bool Audit::isCompiled(uint64_t Address) {
 }
 
 static StringRef kindOf(const Instruction &I) {
+  if (I.isPrivileged())
+    return "instruction";
   if (I.Opcode.contains("RET"))
     return I.Opcode.starts_with("LRET") ? "far return" : "return";
   bool Far = I.Opcode.starts_with("FAR");

@@ -21,12 +21,13 @@ struct CallSite {
 /// An indirect transfer that nothing checks.
 struct Unguarded {
   uint64_t Address;
-  /// "call", "jump" or "return", each of which may be "far".
+  /// "call", "jump" or "return", each of which may be "far"; or "instruction".
   llvm::StringRef Kind;
   /// Null unless the policy gives an acceptable reason.
   const Exception *Excuse;
 
   bool isReturn() const { return Kind.ends_with("return"); }
+  bool isPrivileged() const { return Kind == "instruction"; }
 };
 
 /// A return, or the jump that stands for one, at the end of a check.
@@ -85,6 +86,8 @@ public:
   uint64_t SwitchJumps = 0;
   uint64_t SlotTransfers = 0;
   uint64_t MovableEntries = 0;
+  /// Of Scan::Privileged; nothing without "options CFI_STATE".
+  std::optional<uint64_t> GuardedPrivileged;
 
 private:
   friend class ReturnAudit;
@@ -95,6 +98,7 @@ private:
   void classify(const Instruction &I);
   std::string caseProblem(const Guard &G) const;
   void checkSwitchTables();
+  void checkState(); ///< In State.cpp.
   void unguarded(const Instruction &I, const llvm::Twine &Why,
                  const Exception *Excuse = nullptr);
   void findVendors();

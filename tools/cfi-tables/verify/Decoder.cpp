@@ -63,6 +63,13 @@ bool Instruction::fallsThrough() const {
   return !Desc->isBarrier() && !Desc->isReturn() && Opcode != "TRAP";
 }
 
+bool Instruction::isPrivileged() const {
+  for (StringRef Name : {"LGDT", "LIDT", "WRMSR", "IRET", "SYSRET", "SYSEXIT"})
+    if (Opcode.starts_with(Name))
+      return true;
+  return false;
+}
+
 struct Decoder::Machine {
   const Target &X86 = x86Target();
   Triple Name{"x86_64-unknown-freebsd"};

@@ -58,6 +58,8 @@ struct Instruction : Range {
   /// The immediates, and each memory operand's displacement as an address.
   llvm::SmallVector<uint64_t, 2> constants() const;
   bool fallsThrough() const;
+  /// Whether it can change where the kernel is entered, or leaves a handler.
+  bool isPrivileged() const;
 };
 
 class Decoder {

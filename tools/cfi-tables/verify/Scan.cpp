@@ -58,6 +58,7 @@ Scan::Scan(const Binary &B, const Decoder &D) : B(B), D(D) {
       findNamelessCalls(S);
   drain();
   sort(Indirect);
+  sort(Privileged);
   sort(Returns);
 }
 
@@ -132,6 +133,8 @@ unsigned Scan::visit(uint64_t Address) {
     return 0;
   *Size = I.Size;
   ++Instructions;
+  if (I.isPrivileged())
+    Privileged.push_back(Address);
 
   std::optional<uint64_t> Target = I.target();
   if (I.Desc->isCall())

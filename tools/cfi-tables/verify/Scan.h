@@ -33,6 +33,8 @@ public:
   std::vector<Edge> Mentions;
   /// Near and far, but not from an interrupt or a system call; sorted.
   std::vector<uint64_t> Returns;
+  /// What Instruction::isPrivileged() holds for; sorted.
+  std::vector<uint64_t> Privileged;
   uint64_t Instructions = 0;
 
 private:

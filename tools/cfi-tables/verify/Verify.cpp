@@ -17,7 +17,8 @@ int cfi::verifyCommand(Arguments Args) {
 
   auto Count = [&](bool Returns, bool Excused) {
     return count_if(A.UnguardedTransfers, [&](const Unguarded &U) {
-      return U.isReturn() == Returns && bool(U.Excuse) == Excused;
+      return !U.isPrivileged() && U.isReturn() == Returns &&
+             bool(U.Excuse) == Excused;
     });
   };
   auto Row = [](uint64_t Count, const Twine &What) {
@@ -48,6 +49,11 @@ int cfi::verifyCommand(Arguments Args) {
     Row(Count(true, false), "  not accounted for");
   } else {
     Row(A.Code.Returns.size(), "returns, not checked");
+  }
+  if (A.GuardedPrivileged) {
+    Row(A.Code.Privileged.size(),
+        "uses of lgdt, lidt, wrmsr, iret and sysret:");
+    Row(*A.GuardedPrivileged, "  guarded");
   }
   // Whole objects without checks would bury the rest; report lists them.
   std::map<StringRef, size_t> Wholesale;
