@@ -20,6 +20,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "modules/cfi_test_state/cfi_test_state.h"
@@ -163,6 +164,38 @@ TEST(stray_wrmsr, "LSTAR keeps its value")
 	    ask("wrmsr_safe", 0));
 }
 
+TEST(resume, "A CPU resumes, and not with a stray LSTAR")
+{
+	prepare();
+	ATF_CHECK_INTEQ(has_option() ? STATE_INTACT : STATE_STRAYED,
+	    ask("resume", 0));
+}
+
+TEST(nested, "An NMI and a watchpoint in the kernel are no violation")
+{
+	long before = violations();
+
+	prepare();
+	ATF_CHECK_INTEQ(STATE_INTACT, ask("nested", 0));
+	ATF_CHECK_INTEQ(before, violations());
+}
+
+TEST(bad_segment, "A fault on the way out to user mode ends only the process")
+{
+	long before = violations();
+	ucontext_t context;
+	int status;
+
+	if (fork() == 0) {
+		getcontext(&context);
+		context.uc_mcontext.mc_ds = GSEL(NGDT, SEL_UPL);
+		setcontext(&context);
+	}
+	ATF_REQUIRE(wait(&status) != -1);
+	ATF_CHECK_INTEQ(SIGBUS, WTERMSIG(status));
+	ATF_CHECK_INTEQ(before, violations());
+}
+
 TEST(stray_onfault, "A fault goes on only at a recovery point")
 {
 	check_stray("onfault", "code in cfi_test_fault+");
@@ -259,6 +292,9 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, stray_lidt);
 	ATF_TP_ADD_TC(tp, stray_lgdt);
 	ATF_TP_ADD_TC(tp, stray_wrmsr);
+	ATF_TP_ADD_TC(tp, resume);
+	ATF_TP_ADD_TC(tp, nested);
+	ATF_TP_ADD_TC(tp, bad_segment);
 	ATF_TP_ADD_TC(tp, stray_onfault);
 	ATF_TP_ADD_TC(tp, stray_preempted);
 	ATF_TP_ADD_TC(tp, recovery);

@@ -13,7 +13,9 @@
 #include <sys/module.h>
 #include <sys/mutex.h>
 #include <sys/proc.h>
+#include <sys/reg.h>
 #include <sys/sched.h>
+#include <sys/smp.h>
 #include <sys/sx.h>
 #include <sys/sysctl.h>
 
@@ -195,6 +197,53 @@ sysctl_wrmsr_safe(SYSCTL_HANDLER_ARGS)
 	return (answer(req, write_lstar(true)));
 }
 KNOB(wrmsr_safe, sysctl_wrmsr_safe, 0, "Sets LSTAR as cpuctl(4) would");
+
+/* As on waking from sleep, but with a saved LSTAR that has been overwritten. */
+static int
+sysctl_resume(SYSCTL_HANDLER_ARGS)
+{
+	static struct pcb saved;
+	static uint64_t real;
+	bool strayed;
+
+	spinlock_enter();
+	if (savectx(&saved)) {
+		real = saved.pcb_lstar;
+		saved.pcb_lstar = (register_t)cfi_test_landing;
+		resumectx(&saved);
+	}
+	strayed = rdmsr(MSR_LSTAR) != real;
+	wrmsr(MSR_LSTAR, real);
+	set_pcb_flags(curpcb, PCB_FULL_IRET);
+	spinlock_exit();
+	return (answer(req, strayed ? STATE_STRAYED : STATE_INTACT));
+}
+KNOB(resume, sysctl_resume, 0, "Saves and resumes this CPU's state");
+
+/* An NMI and a debug exception each have a stack and an exit of their own. */
+static int
+sysctl_nested(SYSCTL_HANDLER_ARGS)
+{
+	cpuset_t others = all_cpus;
+	int error;
+
+	sched_pin();
+	CPU_CLR(curcpu, &others);
+	if (!CPU_EMPTY(&others)) {
+		spinlock_enter();
+		stop_cpus_hard(others);
+		restart_cpus(others);
+		spinlock_exit();
+	}
+	load_dr0((uintptr_t)req->oldptr);
+	load_dr7(DBREG_DR7_SET(0, DBREG_DR7_LEN_1, DBREG_DR7_WRONLY,
+	    DBREG_DR7_LOCAL_ENABLE));
+	error = answer(req, STATE_INTACT);
+	load_dr7(0);
+	sched_unpin();
+	return (error);
+}
+KNOB(nested, sysctl_nested, 0, "Takes an NMI and a watchpoint in the kernel");
 
 static void
 bind_to_first_cpu(u_char priority)
