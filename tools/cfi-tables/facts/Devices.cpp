@@ -58,6 +58,8 @@ private:
   std::optional<Role> roleOf(const CallBase &Call);
   Node resultOf(const CallBase &Call);
   Node parentOf(const Value *V);
+  bool onlyRead(const Value *Array);
+  const CallBase *listedBy(const Value *Element);
   void trace(const Value *V, Nodes &Sources, DenseSet<const Value *> &Seen);
   Node nodeFor(const Value *V);
   void assign(Node Dst, const Value *V) { Out.copy(Dst, nodeFor(V)); }
@@ -67,6 +69,7 @@ private:
   void visitUse(const Use &Address, const Holders &At);
   void visitUses(const Constant &Address);
   void visitDirect(const CallBase &Call, const GlobalValue &Callee);
+  bool isOwnParent(Node Receiver, const Value *Child);
   void visitIndirect(CallBase &Call, uint32_t Number);
   void visitBody(llvm::Function &F);
 
@@ -196,6 +199,40 @@ Node Devices::parentOf(const Value *V) {
   return Id;
 }
 
+bool Devices::onlyRead(const Value *Array) {
+  return all_of(Array->users(), [&](const User *By) {
+    if (auto *Call = dyn_cast<CallBase>(By)) {
+      auto It = U.R.Models.find(Call->getCalledOperand()->getName());
+      return It != U.R.Models.end() && It->second.Kind == Rules::Model::Inert;
+    }
+    return isa<LoadInst, ICmpInst>(By) ||
+           (isa<GetElementPtrInst>(By) && onlyRead(By));
+  });
+}
+
+/// The one call that fills a local array with children, if this is an element.
+const CallBase *Devices::listedBy(const Value *Element) {
+  if (auto *GEP = dyn_cast<GetElementPtrInst>(Element))
+    Element = GEP->getPointerOperand();
+  auto *Array = dyn_cast<LoadInst>(Element);
+  if (!Array || !isa<AllocaInst>(Array->getPointerOperand()))
+    return nullptr;
+  const CallBase *Lister = nullptr;
+  for (const Use &Each : Array->getPointerOperand()->uses()) {
+    auto *By = cast<Instruction>(Each.getUser());
+    auto *Call = dyn_cast<CallBase>(By);
+    if (Call && roleOf(*Call) == Role::Children && Each.getOperandNo() == 1 &&
+        !Lister)
+      Lister = Call;
+    else if (!By->isLifetimeStartOrEnd() &&
+             !(isa<LoadInst>(By) && onlyRead(By)) &&
+             !(isa<StoreInst>(By) &&
+               isa<ConstantPointerNull>(By->getOperand(0))))
+      return nullptr;
+  }
+  return Lister;
+}
+
 Node Devices::resultOf(const CallBase &Call) {
   // A loop that comes back to this call, as up the tree, finds any device.
   auto [It, New] = Results.try_emplace(&Call, unknown());
@@ -210,7 +247,7 @@ Node Devices::resultOf(const CallBase &Call) {
     Id = Known.bus(Name);
   } else if (Plays == Role::Parent) {
     Id = parentOf(Call.getArgOperand(0));
-  } else if (Plays == Role::Child) {
+  } else if (Plays == Role::Child || Plays == Role::Children) {
     Id = Known.childOf(nodeFor(Call.getArgOperand(0)),
                        symbolOf(*Call.getFunction()) + ":<child>");
   } else if (Callee && holds(*Callee, 0) == Yes) {
@@ -245,8 +282,10 @@ void Devices::trace(const Value *V, Nodes &Sources,
           trace(Each->getOperand(0), Sources, Seen);
       return;
     }
-    if (Holders At = holdersAt(Load->getPointerOperand());
-        At.size() == 1 && At[0].Device == Yes)
+    if (const CallBase *Lister = listedBy(Load->getPointerOperand()))
+      Src = resultOf(*Lister);
+    else if (Holders At = holdersAt(Load->getPointerOperand());
+             At.size() == 1 && At[0].Device == Yes)
       Src = At[0].Id;
   }
   Sources.push_back(Src ? Src : unknown());
@@ -357,6 +396,17 @@ void Devices::visitDirect(const CallBase &Call, const GlobalValue &Callee) {
     Known.attach(Driver, parentOf(First));
 }
 
+/// Only a parameter's node stands for one device at a time.
+bool Devices::isOwnParent(Node Receiver, const Value *Child) {
+  Node Id = nodeFor(Child);
+  return Parents.lookup(Id) == Receiver && isa<Instruction>(Child) &&
+         any_of(cast<Instruction>(Child)->getFunction()->args(),
+                [&](const llvm::Argument &Each) {
+                  return holds(*Each.getParent(), Each.getArgNo() + 1) == Yes &&
+                         nodeFor(&Each) == Id;
+                });
+}
+
 void Devices::visitIndirect(CallBase &Call, uint32_t Number) {
   Site S = Out.Sites[Number];
   const GlobalValue *Key = Dispatches.lookup(Number);
@@ -372,7 +422,10 @@ void Devices::visitIndirect(CallBase &Call, uint32_t Number) {
     Number = Out.Sites.size() - 1;
   }
   // A method's table says which devices it is called on.
-  size_t Told = Known.identifies(S.Callee) ? 2 : bool(Key);
+  bool OnParent = Key && R.AboutChild.contains(symbolOf(*Key)) &&
+                  Call.arg_size() > 1 &&
+                  isOwnParent(Receiver, Call.getArgOperand(1));
+  size_t Told = OnParent || Known.identifies(S.Callee) ? 2 : bool(Key);
   for (auto [Index, Operand] : enumerate(Call.args()))
     if (Index >= Told && holdsPointer(Operand->getType()))
       Out.store(S.Callee, DeviceArgument + Index, nodeFor(Operand));
@@ -395,7 +448,8 @@ void Devices::visitBody(llvm::Function &F) {
         visitDirect(*Call, *Callee);
       else if (auto Number = bundledNumber(*Call))
         visitIndirect(*Call, *Number);
-    } else if (Known.isField(&I, R.Bases) && !all_of(I.users(), IsaPred<LoadInst>)) {
+    } else if (Known.isField(&I, R.Bases) &&
+               !all_of(I.users(), IsaPred<LoadInst>)) {
       Known.giveUp();
     } else if (isa<ReturnInst>(I) && holds(F, 0)) {
       assign(entry(F, 0), I.getOperand(0));

@@ -201,15 +201,17 @@ void Drivers::addEntries(const Variable &Key) {
         return giveUp();
       placeAt(*Table);
       U.Mem.assign(method(token(*Table), Key), U.constant(Callee));
-      if (Table == &Key) {
-        Out.token(Out.part(Id, DeviceArgument + (symbolOf(Key) == R.Identify)), any());
-        return;
-      }
       Node Served = Out.part(token(*Table), Receivers);
+      if (Table == &Key)
+        Out.token(Served, any());
+      else
+        MethodTables.insert(Table);
       Out.copy(Receiver, Served);
       if (symbolOf(Key) == R.Identify)
         Out.load(Out.part(Id, DeviceArgument + 1), Served, Parent);
-      MethodTables.insert(Table);
+      if (R.AboutChild.contains(symbolOf(Key)))
+        Out.copy(Out.part(Id, DeviceArgument + 1),
+                 childOf(Served, symbolOf(*Callee) + ":<child>"));
     });
   }
 }

@@ -73,10 +73,13 @@ static void addRule(Rules &R, ArrayRef<const char *> Words,
   } else if (Verb == "identify") {
     Expect(1, "KEY");
     R.Devices.Identify = Words[1];
+  } else if (Verb == "about-child") {
+    Expect(1, "KEY...", true);
+    R.Devices.AboutChild.insert(Words.begin() + 1, Words.end());
   } else if (Verb == "topology") {
     Expect(2, "ROLE FUNCTION...", true);
-    static constexpr StringLiteral Roles[] = {"parent",    "child", "bus",
-                                              "rearrange", "bind",  "attach"};
+    static constexpr StringLiteral Roles[] = {
+        "parent", "child", "children", "bus", "rearrange", "bind", "attach"};
     auto *Role = find(Roles, Words[1]);
     if (Role == std::end(Roles))
       fatal(Place + ": '" + Words[1] + "' is not one of " +

@@ -51,9 +51,11 @@ struct Rules {
     std::string Bus, Driver;          ///< Of an attachment.
     std::string Detached;             ///< The driver of a device that has none.
     std::string Identify; ///< The key whose methods get a driver and its bus.
+    llvm::StringSet<> AboutChild; ///< Keys whose methods get a bus and a child.
     enum class Role {
       Parent,    ///< Returns a device's parent.
       Child,     ///< Returns one of its children.
+      Children,  ///< Leaves an array of them in its second argument.
       Bus,       ///< Returns the bus of a name.
       Rearrange, ///< Changes which bus inherits from which.
       Bind,      ///< Gives a device a driver.
