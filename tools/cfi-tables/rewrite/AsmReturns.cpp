@@ -156,14 +156,18 @@ AsmReturns::AsmReturns(const AsmListing &Listing, const AsmSymbols &Symbols,
   }
 }
 
-std::string AsmReturns::check(const AsmStatement &Return) const {
+std::string AsmReturns::check(const AsmStatement &Return) {
   auto It = Reaching.find(&Return);
   Node Own = It == Reaching.end() ? nodeId("<unreachable>", CFI_CLASS_CODE)
                                   : It->second.front();
+  // A check is long, and routines such as memcpy have ten ways out.
+  std::string Shared = ".Lcfi.return." + utohexstr(Own);
+  if (It != Reaching.end() && !Checked.insert(Own).second)
+    return "jmp " + Shared;
   ReturnCheck Code(Subroutines.contains(Own) ? ReturnForm::Transparent : Usual,
                    Own, Own);
-  return asBytes(Code.Before) + "; call " + Code.Callee.str() + "; " +
-         asBytes(Code.After);
+  return (It == Reaching.end() ? "" : Shared + ": ") + asBytes(Code.Before) +
+         "; call " + Code.Callee.str() + "; " + asBytes(Code.After);
 }
 
 std::string AsmReturns::afterCall(const AsmStatement &Call) const {

@@ -16,8 +16,8 @@ public:
              const llvm::DenseMap<const AsmStatement *, Node> &Sets,
              ReturnForm Usual);
 
-  /// The text that takes the place of a ret.
-  std::string check(const AsmStatement &Return) const;
+  /// The text that takes the place of a ret. Those of one label share a check.
+  std::string check(const AsmStatement &Return);
   /// The text that follows a direct call; none if nothing can return to it.
   std::string afterCall(const AsmStatement &Call) const;
   /// Directives that record the leads.
@@ -41,6 +41,7 @@ private:
   llvm::DenseMap<Node, llvm::SmallVector<Node, 1>> Following;
   /// What a call within the file can return from.
   llvm::SetVector<Node> Subroutines;
+  llvm::DenseSet<Node> Checked;
 };
 
 /// Assembly for some bytes.
