@@ -40,6 +40,12 @@
 #define CFI_INDEX_OFFSET (-4)
 #define CFI_PREFIX_NOP	 0x00841f0f
 
+/*
+ * DTrace sets probes in any function that has the one-byte form of this.  Its
+ * handler's own calls and returns would then hit those in a guard, for ever.
+ */
+#define CFI_PUSH_RBP .byte 0xff, 0xf5
+
 /* Offsets for assembly. */
 #define CFI_SET_TABLE  0
 #define CFI_SET_MASK   8

@@ -16,7 +16,7 @@
 #endif
 	.type	__cfi_miss, @function
 __cfi_miss:
-	pushq	%rbp
+	CFI_PUSH_RBP
 	movq	%rsp, %rbp
 	pushq	%rax
 	pushq	%rcx

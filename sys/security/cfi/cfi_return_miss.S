@@ -40,7 +40,7 @@
 	jne	1b
 
 	movq	24(%rsp), %rdx
-	pushq	%rbp
+	CFI_PUSH_RBP
 	movq	%rsp, %rbp
 	pushq	%rsi
 	pushq	%rdi

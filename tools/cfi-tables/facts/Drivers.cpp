@@ -88,7 +88,7 @@ Node Drivers::any() {
 }
 
 Node Drivers::assembled() {
-  Node Id = Out.named("<class made at run time>", CFI_CLASS_OBJECT);
+  Node Id = Out.named("<class made at run time>");
   Out.mention(Out.part(Id, Children));
   return Id;
 }
@@ -261,8 +261,8 @@ void Drivers::addDriver(const Variable &Driver, const Variable &Table) {
 void Drivers::addAttachment(const Variable &Record) {
   Node Bus = busNamedBy(field(Record, R.Bus));
   auto *Driver = dyn_cast_or_null<Variable>(field(Record, R.Driver));
-  if (!Bus || !Driver)
-    return;
+  if (!Bus || !Driver || Record.getValueType()->isArrayTy())
+    return giveUp();
   Understood.insert({Driver, &Record});
   // One that code fills in, or whose table is not a variable, is not a token.
   bool Described = Driver->isDeclaration() || Classes.contains(Driver);
@@ -320,9 +320,12 @@ Drivers::Drivers(Unit &U, const Module &M) : U(U), Out(U.Out), R(U.R.Devices) {
       const Constant *Bases = field(V, R.Bases);
       if (!Bases || !Bases->isNullValue())
         giveUp();
+      // Another unit's attachment takes it for a token.
+      if (!V.hasLocalLinkage())
+        attach(assembled(), Out.part(token(V), Parent));
     }
   for (const Variable &V : M.globals())
-    if (isA(V, R.Bus)) {
+    if (V.hasInitializer() && isA(V, R.Bus)) {
       placeAt(V);
       addAttachment(V);
     }
