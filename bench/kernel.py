@@ -11,11 +11,13 @@ import subprocess
 from pathlib import Path
 
 VM = Path(__file__).resolve().parents[1] / "release/adelie-vm"
+PROGRAM = "/usr/libexec/adelie/syscalls"
 
 
 def count(image: Path) -> dict[str, int]:
-    command = [VM, "run", "--image", image, "--count-instructions", "--"]
-    done = subprocess.run([*command, "/usr/libexec/adelie/syscalls"], stdout=subprocess.PIPE)
+    done = subprocess.run(
+        [VM, "run", "--image", image, "--count-instructions", "--", PROGRAM], stdout=subprocess.PIPE
+    )
     if done.returncode != 0:
         raise SystemExit(f"{image}: the benchmark failed")
     return {name: int(n) for name, n in map(str.split, done.stdout.decode().splitlines())}

@@ -26,8 +26,7 @@ public:
   using Relink = llvm::function_ref<std::string(llvm::StringRef)>;
 
   Returns(const Facts &All, const Linked &Draft, const Policy &P,
-          const Solution *Solved, const Options &O, const Rules &R,
-          Relink Ask);
+          const Solution *Solved, const Options &O, const Rules &R, Relink Ask);
 
   /// Gives each check of the finished binary its likeliest label, and tells a
   /// program which of its code has checks.
