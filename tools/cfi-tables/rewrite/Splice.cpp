@@ -92,8 +92,18 @@ static ArrayRef<Statement> regionOf(ArrayRef<Statement> All,
   Rest = Rest.drop_front();
   if (!Rule.To.empty())
     return Rest.drop_back(from(Rest, Rule.To, Rule.Place, Rule.File).size());
+  if (Macro)
+    return Rest.take_until([](auto &S) { return S.Words[0] == ".endm"; });
+  // What follows a jump to a name with no label between is some macro's own
+  // routine.
+  bool Jumped = false;
   return Rest.take_until([&](const Statement &S) {
-    return Macro ? S.Words[0] == ".endm" : !S.name().empty();
+    bool Ends =
+        !S.name().empty() || (Jumped && !S.isLabel() && !S.isDirective());
+    if (!S.isDirective())
+      Jumped =
+          S.Words.size() == 2 && S.Words[0] == "jmp" && !isDigit(S.Words[1][0]);
+    return Ends;
   });
 }
 
