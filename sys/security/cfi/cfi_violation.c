@@ -37,6 +37,14 @@ struct expectation {
 	size_t nsets;
 };
 
+/* A site whose stray call was made.  Other code may come to have its address.
+ */
+struct passage {
+	uintptr_t site;
+	uint64_t label;
+};
+
+static struct passage CFI_SEALED passages[64] = { { 0, 0 } };
 static enum mode CFI_SEALED mode = MODE_EARLY;
 static struct expectation CFI_SEALED expected = { NULL, NULL, 0 };
 
@@ -218,6 +226,30 @@ is_expected(const struct cfi_stray *v)
 	    (v->state != NULL || (curthread->td_pflags & TDP_KTHREAD) != 0));
 }
 
+static bool
+was_let_through(uintptr_t site, uint64_t label)
+{
+	for (u_int i = 0; i < nitems(passages); i++)
+		if (passages[i].site == site && passages[i].label == label)
+			return (true);
+	return (false);
+}
+
+/* What an exempt or logged call reaches must return, and no pair lets it. */
+static void
+let_through(const struct cfi_stray *v)
+{
+	static u_int next;
+	struct passage passage;
+
+	if (v->set == NULL || was_let_through(v->site, v->set->cs_node))
+		return;
+	passage.site = v->site;
+	passage.label = v->set->cs_node;
+	cfi_write(&passages[atomic_fetchadd_int(&next, 1) % nitems(passages)],
+	    &passage, sizeof(passage));
+}
+
 static void
 judge(const struct cfi_set *set, uint64_t label, uintptr_t target,
     uintptr_t site, const char *state)
@@ -231,10 +263,14 @@ judge(const struct cfi_set *set, uint64_t label, uintptr_t target,
 	v.target = rerand_fixed_address(target);
 	v.site = rerand_fixed_address(site);
 #endif
+	if (set == NULL && state == NULL &&
+	    was_let_through(v.target, cfi_marker_label(target)))
+		return;
 	atomic_add_long(&violations, 1);
 	if (is_exempt(&v)) {
 		cfi_event_post(&v, "exempt", violator()->p_pid);
 		log_once(&v);
+		let_through(&v);
 		return;
 	}
 	if (is_expected(&v)) {
@@ -249,6 +285,7 @@ judge(const struct cfi_set *set, uint64_t label, uintptr_t target,
 	if ((mode == MODE_EARLY ? requested_mode() : mode) == MODE_LOG) {
 		cfi_event_post(&v, "logged", violator()->p_pid);
 		log_once(&v);
+		let_through(&v);
 		return;
 	}
 
