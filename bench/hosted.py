@@ -13,6 +13,7 @@ from programs import BUILD, PROGRAMS, Program, run
 COMPILERS = {
     "plain": ["clang-19", "-O2"],
     "kCFI": ["clang-19", "-O2", "-fsanitize=kcfi"],
+    "calls alone": [str(BUILD / "bin/cfi-tables"), "cc", "--returns=unchecked", "-O2"],
     "cfi-tables": [str(BUILD / "bin/cfi-tables"), "cc", "-O2"],
 }
 
