@@ -18,16 +18,22 @@
 #define RERAND_NAME_SIZE      (NAME_MAX + 1)
 #define RERAND_PERIOD_DEFAULT 20
 #define RERAND_PERIOD_MAX     (24 * 60 * 60 * 1000)
+#define RERAND_REASON_SIZE    128
 
 /* This goes to user space, so it must never hold an address. */
 struct rerand_status {
-	char rs_name[RERAND_NAME_SIZE]; /* the file's, without ".ko" */
+	char rs_name[RERAND_NAME_SIZE];	    /* the file's, without ".ko" */
+	char rs_reason[RERAND_REASON_SIZE]; /* why it cannot move, or empty */
 	uint32_t rs_enabled;
 	uint32_t rs_period_ms;
 	uint64_t rs_moves;
 	uint64_t rs_skipped;
 	uint64_t rs_retired;
 	uint64_t rs_freed;
+	uint64_t rs_pinned;	  /* retired mappings that a call is still in */
+	uint64_t rs_pinned_ms;	  /* since the oldest of those was retired */
+	uint64_t rs_calls;	  /* through wrappers */
+	uint64_t rs_stack_misses; /* calls that found no stack to switch to */
 	uint64_t rs_stacks_allocated;
 	uint64_t rs_stacks_freed;
 	uint64_t rs_entropy_bits;
