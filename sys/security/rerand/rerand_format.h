@@ -1,18 +1,23 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * What cfi-tables puts in a movable module, and the kernel reads.
+ * What cfi-tables puts in a module for "options RERAND", and the kernel reads.
  *
- * The module is an ordinary relocatable object.  Its movable part is four
- * adjacent runs of whole pages, which refer to each other by relative address
- * and to everything else through the fixed GOT:
+ * The module is an ordinary relocatable object.  Its fixed part reaches the
+ * kernel, other modules, and its own VNET and DPCPU variables through a GOT of
+ * its own, and so may be loaded anywhere.  A pinned module has no other part.
  *
- *	text | switch tables | fixed GOT | local GOT
+ * The movable part is five adjacent runs of whole pages, which refer to each
+ * other by relative address and to everything else through the fixed GOT:
  *
- * The stock linker relocates them where it loads the module, and maps them
- * read-only and not executable.  They run only from further mappings of the
- * same pages, each with a local GOT of its own.  Such a mapping occupies a
- *slot, and is known by its displacement from the linker's.
+ *	text | constants | fixed GOT | variables | local GOT
+ *
+ * The stock linker relocates them where it loads the module, and they stay
+ * there read-only and not executable.  They are used only through further
+ * mappings of the same pages, in which the variables are writable.  Each has a
+ * local GOT of its own, which holds no address and which the kernel fills.
+ * Such a mapping occupies a slot, and is known by its displacement from the
+ * linker's.
  *
  * A function's name and address belong to its wrapper, in the fixed part:
  *
@@ -38,11 +43,23 @@
 #define RERAND_PAGE_SIZE 4096
 
 #define RERAND_TEXT_SECTION	 ".rerand.text"
-#define RERAND_JUMPS_SECTION	 ".rerand.jumps"
+#define RERAND_RODATA_SECTION	 ".rerand.rodata"
 #define RERAND_FIXED_GOT_SECTION ".rerand.got"
+#define RERAND_DATA_SECTION	 ".rerand.data"
 #define RERAND_LOCAL_GOT_SECTION ".rerand.lgot"
 #define RERAND_ENTER_SECTION	 ".rerand.enter"
 #define RERAND_BODY_SUFFIX	 ".movable"
+
+/*
+ * The fixed part's own GOT.  Only a module that has this section may be loaded
+ * more than 2 GB from the kernel; one that links a vendor's object has none.
+ */
+#define RERAND_ANYWHERE_SECTION ".rerand.anywhere"
+
+/* In place of an image: why the module cannot move, as a string. */
+#define RERAND_PINNED_SET     "rerand_pinned"
+#define RERAND_PINNED_SECTION "set_" RERAND_PINNED_SET
+#define RERAND_PINNED_SIZE    128 /* at most, with the NUL */
 
 /* A read-only page that starts with the module's struct rerand_image. */
 #define RERAND_IMAGE_SET     "rerand_image"
@@ -51,8 +68,9 @@
 
 enum rerand_part {
 	RERAND_TEXT,
-	RERAND_JUMPS,
+	RERAND_RODATA,
 	RERAND_FIXED_GOT,
+	RERAND_DATA,
 	RERAND_LOCAL_GOT,
 	RERAND_PARTS
 };

@@ -83,8 +83,8 @@ Splitter::Splitter(StringRef Path) : Object(Path) {
       GlobalBodies[Name] = Index;
 
   const StringRef Names[RERAND_PARTS] = {
-      RERAND_TEXT_SECTION, RERAND_JUMPS_SECTION, RERAND_FIXED_GOT_SECTION,
-      RERAND_LOCAL_GOT_SECTION};
+      RERAND_TEXT_SECTION, RERAND_RODATA_SECTION, RERAND_FIXED_GOT_SECTION,
+      RERAND_DATA_SECTION, RERAND_LOCAL_GOT_SECTION};
   for (auto [Part, Name] : enumerate(Names)) {
     Parts[Part] = Object.getOrAddSection(Name);
     // A symbol with a name would be reported in place of the first function.
@@ -229,7 +229,7 @@ std::string Splitter::split() && {
   std::string &Code = Object.Sections[Text].Contents;
   Code.resize(alignTo(Code.size(), sizeof(uint64_t)), Trap);
   Object.define("__rerand_plt", Text, Code.size());
-  for (unsigned Section : {Text, Parts[RERAND_JUMPS]}) {
+  for (unsigned Section : {Text, Parts[RERAND_RODATA]}) {
     std::vector<Rela> &Relocations = Object.Sections[Section].Relocations;
     for (const Rela &R : std::exchange(Relocations, {}))
       Relocations.push_back(detach(Section, R));

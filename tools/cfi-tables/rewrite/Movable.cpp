@@ -83,7 +83,7 @@ static void moveSwitchTable(CallBase &Call) {
   size_t At = Text.find(Fixed);
   if (At == std::string::npos)
     return;
-  Text.replace(At, Fixed.size(), RERAND_JUMPS_SECTION);
+  Text.replace(At, Fixed.size(), RERAND_RODATA_SECTION);
   Call.setCalledOperand(InlineAsm::get(
       Asm->getFunctionType(), Text, Asm->getConstraintString(),
       Asm->hasSideEffects(), Asm->isAlignStack(), Asm->getDialect()));
