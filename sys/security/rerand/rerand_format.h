@@ -54,7 +54,8 @@
  * The fixed part's own GOT.  Only a module that has this section may be loaded
  * more than 2 GB from the kernel; one that links a vendor's object has none.
  */
-#define RERAND_ANYWHERE_SECTION ".rerand.anywhere"
+#define RERAND_ANYWHERE_SET	"rerand_anywhere"
+#define RERAND_ANYWHERE_SECTION "set_" RERAND_ANYWHERE_SET
 
 /* In place of an image: why the module cannot move, as a string. */
 #define RERAND_PINNED_SET     "rerand_pinned"
