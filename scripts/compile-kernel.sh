@@ -16,7 +16,8 @@ for debug in '' '-DINVARIANTS -DINVARIANT_SUPPORT'; do
 	    -mno-red-zone -mno-mmx -mno-sse -fno-strict-aliasing -fwrapv \
 	    -Werror -Wall -Wcast-qual -Wmissing-prototypes -Wpointer-arith \
 	    -Wstrict-prototypes -Wundef -Wno-pointer-sign \
-	    -nostdinc -Isys -isystem "$headers/x86_64-freebsd-none" \
+	    -nostdinc -Isys -Iscripts/include \
+	    -isystem "$headers/x86_64-freebsd-none" \
 	    -isystem "$headers/generic-freebsd" \
 	    -D__FreeBSD_version=1500068 -D_KERNEL -DKLD_MODULE -DSMP -DRERAND \
 	    -DCFI_TABLES -DCFI_RETURNS -DCFI_STATE $debug

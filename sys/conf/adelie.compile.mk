@@ -36,7 +36,8 @@ _ADELIE_OPTIONS!=	awk '{ print $$2 }' ${_ADELIE_BUILDDIR}/opt_global.h
 .endif
 _ADELIE_ID=	${_ADELIE_BUILDDIR}/adelie-id
 _ADELIE_RULES?=	${ADELIE_SYS}/conf/adelie.rules \
-		${_ADELIE_OPTIONS:MCFI_STATE:@option@${ADELIE_SYS}/conf/adelie-state.rules@}
+		${_ADELIE_OPTIONS:MCFI_STATE:@option@${ADELIE_SYS}/conf/adelie-state.rules@} \
+		${_ADELIE_OPTIONS:MRERAND:@option@${ADELIE_SYS}/conf/adelie-rerand.rules@}
 _ADELIE_PLUGIN=	${CFI_TABLES:H:H}/lib/adelie/cfi-plugin.so
 _ADELIE_TOOL_SUM=	cat ${CFI_TABLES} ${_ADELIE_PLUGIN} | sha256sum | cut -c 1-64
 

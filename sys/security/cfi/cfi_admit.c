@@ -45,6 +45,12 @@ cfi_admit_wanted(const struct linker_file *lf)
 	return (cfi_admit_lists(NAMES, lf->filename));
 }
 
+bool
+cfi_admit_any(void)
+{
+	return (*NAMES != '\0');
+}
+
 void
 cfi_admit_announce(const struct linker_file *lf)
 {

@@ -14,6 +14,8 @@
 #include <sys/systm.h>
 #include <sys/sysctl.h>
 
+#include <machine/elf.h>
+
 #include "cfi.h"
 
 SYSCTL_DECL(_security_cfi);
@@ -24,12 +26,17 @@ void cfi_protect_mapped(vm_offset_t start, vm_offset_t end, vm_prot_t prot);
 /* cfi_admit.c: whether the operator lets this module have foreign code. */
 struct linker_file;
 bool cfi_admit_wanted(const struct linker_file *lf);
+bool cfi_admit_any(void);
 void cfi_admit_announce(const struct linker_file *lf);
 
 /* cfi_scan.c: what is relocated between these two is taken for foreign code. */
 struct cfi_findings;
 void cfi_scan_begin(void);
 void cfi_scan_end(struct linker_file *lf, struct cfi_findings *findings);
+
+/* A module's symbol table and its strings; these return the sizes. */
+long cfi_scan_symbols(struct linker_file *lf, const Elf_Sym **symbols);
+long cfi_scan_names(struct linker_file *lf, caddr_t *names);
 #endif
 
 #include "cfi_door.h"

@@ -204,8 +204,12 @@ cfi_link_relocate(linker_file_t lf, bool ifuncs)
 static void
 protect_aliases(linker_file_t lf, vm_prot_t extra)
 {
-	vm_offset_t start = (vm_offset_t)lf->address, end;
-	vm_offset_t limit = round_page(start + lf->size);
+#ifdef RERAND
+	vm_offset_t start = rerand_linked_address(lf);
+#else
+	vm_offset_t start = (vm_offset_t)lf->address;
+#endif
+	vm_offset_t end, limit = round_page(start + lf->size);
 
 	for (; start < limit; start = end) {
 		vm_map_entry_t entry;
@@ -252,15 +256,18 @@ cfi_link_dtors(linker_file_t lf)
 
 	cfi_link_dtors_real(lf);
 	module = cfi_policy_module_at((uintptr_t)lf->address);
-	if (module == NULL)
-		return;
 #ifdef RERAND
 	rerand_unload(lf);
 #endif
-	cfi_policy_evict(module);
+	if (module != NULL) {
+		cfi_policy_evict(module);
 
-	/* The pages' next user expects to write them through the direct map. */
-	protect_aliases(lf, VM_PROT_WRITE);
+		/* The pages' next user writes them through the direct map. */
+		protect_aliases(lf, VM_PROT_WRITE);
+	}
+#ifdef RERAND
+	rerand_link_release(lf);
+#endif
 }
 
 /* The other linker class loads shared objects, which amd64 never builds. */

@@ -18,6 +18,9 @@
 #include <machine/elf.h>
 
 #include "cfi_internal.h"
+#ifdef RERAND
+#include "../rerand/rerand.h"
+#endif
 
 #define EVERY_CLASS ((1u << (1u << CFI_CLASS_BITS)) - 1)
 
@@ -60,9 +63,7 @@ struct scan {
 };
 
 __typeof(elf_reloc) cfi_scan_reloc, cfi_scan_reloc_local;
-long cfi_scan_symbols(linker_file_t lf, const Elf_Sym **symbols);
 long cfi_scan_symbols_real(linker_file_t lf, const Elf_Sym **symbols);
-long cfi_scan_names(linker_file_t lf, caddr_t *names);
 long cfi_scan_names_real(linker_file_t lf, caddr_t *names);
 
 /* Under the kernel linker's lock. */
@@ -93,11 +94,24 @@ note(Elf_Addr base, const Elf_Rel *rel)
 		CFI_VECTOR_PUSH(&relocations, noted);
 }
 
+static bool
+reaches(linker_file_t lf __unused, Elf_Addr base __unused,
+    const void *rel __unused, int type __unused, elf_lookup_fn lookup __unused)
+{
+#ifdef RERAND
+	if (type == ELF_RELOC_RELA)
+		return (rerand_link_reaches(lf, base, rel, lookup));
+#endif
+	return (true);
+}
+
 int
 cfi_scan_reloc(linker_file_t lf, Elf_Addr base, const void *rel, int type,
     elf_lookup_fn lookup)
 {
 	note(base, rel);
+	if (!reaches(lf, base, rel, type, lookup))
+		return (-1);
 	return (elf_reloc(lf, base, rel, type, lookup));
 }
 
@@ -106,6 +120,8 @@ cfi_scan_reloc_local(linker_file_t lf, Elf_Addr base, const void *rel, int type,
     elf_lookup_fn lookup)
 {
 	note(base, rel);
+	if (!reaches(lf, base, rel, type, lookup))
+		return (-1);
 	return (elf_reloc_local(lf, base, rel, type, lookup));
 }
 

@@ -53,6 +53,12 @@ int rerand_load(struct linker_file *);
 void rerand_unload(struct linker_file *);
 uintptr_t rerand_fixed_address(uintptr_t);
 
+/* For the kernel linker's hooks. */
+vm_offset_t rerand_linked_address(const struct linker_file *);
+bool rerand_link_reaches(struct linker_file *, uintptr_t base, const void *rela,
+    int (*lookup)(struct linker_file *, size_t, int, uintptr_t *));
+void rerand_link_release(const struct linker_file *);
+
 /* For wrappers, which have live arguments or a result in registers. */
 #define __rerand_gate __attribute__((__preserve_most__))
 __rerand_gate u_long rerand_enter(const struct rerand_image *);

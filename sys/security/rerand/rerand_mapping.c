@@ -3,20 +3,21 @@
  *
  * The life of a mapping: made, current, retired, and unmapped once idle.
  *
- *	linker's mapping	text   tables   fixed GOT   local GOT
- *				 |       |        |
- *	physical pages		[ ]     [ ]      [ ]        [ ]   [ ]
- *				 |       |        |          |     |
- *	slot 0, retired		 +-------+--------+----------+     |
- *	slot 1, current		 +-------+--------+----------------+
+ *	beside the fixed part	text  constants  fixed GOT  variables  local GOT
+ *				 |       |          |          |
+ *	physical pages		[ ]     [ ]        [ ]        [ ]      [ ]  [ ]
+ *				 |       |          |          |        |    |
+ *	slot 0, retired		 +-------+----------+----------+--------+    |
+ *	slot 1, current		 +-------+----------+----------+-------------+
  *
- * Only the slots' mappings of the text are executable.  None of these pages is
- * writable at any address; cfi_write() is the one way to change them.
+ * Only in the slots' mappings is the text executable, or are the variables
+ * writable.  cfi_write() is the one way to change the other pages.
  */
 
 #include <sys/param.h>
 #include <sys/systm.h>
 #include <sys/bitset.h>
+#include <sys/time.h>
 
 #include <vm/vm.h>
 #include <vm/pmap.h>
@@ -26,8 +27,19 @@
 #include <security/rerand/rerand_internal.h>
 #include <security/rerand/rerand_refs.h>
 
-/* How many entries of a local GOT are staged on the stack for one write. */
-#define GOT_BATCH 64
+/*
+ * The first slots keep their local GOTs, since protecting one costs more than a
+ * move.  The others are in use only while many calls sleep.
+ */
+#define KEPT_SLOTS 8
+
+static const vm_prot_t part_protection[RERAND_PARTS] = {
+	[RERAND_TEXT] = VM_PROT_READ | VM_PROT_EXECUTE,
+	[RERAND_RODATA] = VM_PROT_READ,
+	[RERAND_FIXED_GOT] = VM_PROT_READ,
+	[RERAND_DATA] = VM_PROT_RW,
+	[RERAND_LOCAL_GOT] = VM_PROT_READ,
+};
 
 static const struct rerand_extent *
 part(const struct rerand_module *rm, enum rerand_part which)
@@ -48,78 +60,95 @@ set_displacement(struct rerand_module *rm, u_int slot, uintptr_t displacement)
 	    sizeof(displacement));
 }
 
+/* Has the next mapping take a part's pages from the given address. */
 static void
-local_got_free(uintptr_t *got, vm_size_t size)
+set_entries(struct rerand_module *rm, enum rerand_part which, vm_offset_t from)
 {
+	pt_entry_t *entries;
+
+	entries =
+	    &rm->rm_entries[atop(part(rm, which)->re_start - rm->rm_start)];
+	for (size_t i = 0; i < atop(part(rm, which)->re_size); i++)
+		entries[i] = rerand_space_entry(vtophys(from + ptoa(i)),
+		    part_protection[which]);
+}
+
+static void
+local_got_free(struct rerand_module *rm, u_int slot)
+{
+	vm_size_t size = part(rm, RERAND_LOCAL_GOT)->re_size;
+	void *got = rm->rm_slots[slot].rl_local_got;
+
 	/* Pages that stay read-only in the direct map must not be reused. */
-	if (cfi_protect((vm_offset_t)got, size, VM_PROT_RW) == 0)
+	if (got != NULL && cfi_protect((vm_offset_t)got, size, VM_PROT_RW) == 0)
 		kmem_free(got, size);
-}
-
-/* A slot keeps its pages, since protecting them costs more than a move. */
-static uintptr_t *
-local_got_alloc(vm_size_t size, int wait)
-{
-	uintptr_t *got;
-
-	got = kmem_malloc(size, wait | M_ZERO);
-	if (got != NULL &&
-	    cfi_protect((vm_offset_t)got, size, VM_PROT_READ) != 0) {
-		local_got_free(got, size);
-		return (NULL);
-	}
-	return (got);
+	rm->rm_slots[slot].rl_local_got = NULL;
 }
 
 static void
-local_got_fill(const struct rerand_module *rm, uintptr_t *got,
+local_got_alloc(struct rerand_module *rm, u_int slot, int wait)
+{
+	vm_size_t size = part(rm, RERAND_LOCAL_GOT)->re_size;
+	vm_offset_t got;
+
+	rm->rm_slots[slot].rl_local_got = kmem_malloc(size, wait | M_ZERO);
+	got = (vm_offset_t)rm->rm_slots[slot].rl_local_got;
+	if (got != 0 &&
+	    (wait == M_WAITOK ? cfi_protect(got, size, VM_PROT_READ) :
+				pmap_change_prot(got, size, VM_PROT_READ)) != 0)
+		local_got_free(rm, slot);
+}
+
+static void
+local_got_fill(const struct rerand_module *rm, const uintptr_t *got,
     uintptr_t displacement)
 {
-	uintptr_t batch[GOT_BATCH];
 	const uintptr_t *linked;
-	u_int count, done, i;
+	uintptr_t address;
 
 	linked = (const uintptr_t *)part(rm, RERAND_LOCAL_GOT)->re_start;
-	for (done = 0; done < rm->rm_image->ri_nlocal; done += count) {
-		count = MIN(rm->rm_image->ri_nlocal - done, GOT_BATCH);
-		for (i = 0; i < count; i++)
-			batch[i] = linked[done + i] + displacement;
-		cfi_write(&got[done], batch, count * sizeof(*batch));
+	for (u_int i = 0; i < rm->rm_image->ri_nlocal; i++) {
+		address = linked[i] + displacement;
+		cfi_write(&got[i], &address, sizeof(address));
 	}
-	explicit_bzero(batch, sizeof(batch));
+}
+
+/* Works out once what every mapping will copy.  Needs no lock. */
+void
+rerand_mapping_init(struct rerand_module *rm)
+{
+	rm->rm_slots = mallocarray(RERAND_SLOTS, sizeof(*rm->rm_slots),
+	    M_RERAND, M_WAITOK | M_ZERO);
+	rm->rm_entries = mallocarray(atop(rm->rm_size), sizeof(*rm->rm_entries),
+	    M_RERAND, M_WAITOK);
+	for (int which = 0; which < RERAND_LOCAL_GOT; which++)
+		set_entries(rm, which, part(rm, which)->re_start);
 }
 
 /* Fills a free slot with a mapping at a new address, and sends calls there. */
 int
 rerand_mapping_create(struct rerand_module *rm, u_int slot, int wait)
 {
-	vm_offset_t got, start;
-	vm_size_t got_size, offset, shared, text;
+	vm_offset_t start;
+	void *got;
 	bool seeded;
 
 	sx_assert(&rerand_lock, SA_XLOCKED);
-	text = part(rm, RERAND_TEXT)->re_size;
-	got_size = part(rm, RERAND_LOCAL_GOT)->re_size;
-	shared = rm->rm_size - got_size;
-
-	if (rm->rm_local_got[slot] == NULL)
-		rm->rm_local_got[slot] = local_got_alloc(got_size, wait);
-	got = (vm_offset_t)rm->rm_local_got[slot];
-	if (got == 0)
+	if (rm->rm_slots[slot].rl_local_got == NULL)
+		local_got_alloc(rm, slot, wait);
+	got = rm->rm_slots[slot].rl_local_got;
+	if (got == NULL)
 		return (ENOMEM);
-	seeded = rerand_space_is_seeded();
-	start = rerand_space_pick(rm->rm_size);
+	set_entries(rm, RERAND_LOCAL_GOT, (vm_offset_t)got);
+
+	seeded = rerand_random_is_seeded();
+	start = rerand_space_map(rm->rm_entries, atop(rm->rm_size), wait);
 	if (start == 0)
 		return (ENOMEM);
-	rm->rm_guessable = !seeded;
+	local_got_fill(rm, got, start - rm->rm_start);
 
-	local_got_fill(rm, rm->rm_local_got[slot], start - rm->rm_start);
-	for (offset = 0; offset < shared; offset += PAGE_SIZE)
-		rerand_space_map(start + offset, rm->rm_frames[atop(offset)],
-		    offset < text);
-	for (offset = 0; offset < got_size; offset += PAGE_SIZE)
-		rerand_space_map(start + shared + offset,
-		    pmap_kextract(got + offset), false);
+	rm->rm_guessable = !seeded;
+	rm->rm_nslots = MAX(rm->rm_nslots, slot + 1);
 	set_displacement(rm, slot, start - rm->rm_start);
 	rerand_refs_switch(rm->rm_image->ri_refs, slot);
 	return (0);
@@ -128,31 +157,30 @@ rerand_mapping_create(struct rerand_module *rm, u_int slot, int wait)
 static void
 mapping_destroy(struct rerand_module *rm, u_int slot)
 {
-	vm_offset_t start;
-
-	start = rm->rm_start + rm->rm_image->ri_displacement[slot];
+	rerand_space_unmap(rm->rm_start + rm->rm_image->ri_displacement[slot],
+	    rm->rm_size);
 	set_displacement(rm, slot, 0);
-	rerand_space_unmap(start, rm->rm_size);
+	if (slot >= KEPT_SLOTS)
+		local_got_free(rm, slot);
 }
 
 /* For unloading: takes no notice of calls that never returned. */
 void
-rerand_mapping_destroy_all(struct rerand_module *rm)
+rerand_mapping_fini(struct rerand_module *rm)
 {
-	u_int slot;
-
-	for (slot = 0; slot < RERAND_SLOTS; slot++) {
+	for (u_int slot = 0; slot < RERAND_SLOTS; slot++) {
 		if (!is_free(rm, slot))
 			mapping_destroy(rm, slot);
-		if (rm->rm_local_got[slot] != NULL)
-			local_got_free(rm->rm_local_got[slot],
-			    part(rm, RERAND_LOCAL_GOT)->re_size);
+		local_got_free(rm, slot);
 	}
+	rerand_space_flush();
+	free(rm->rm_entries, M_RERAND);
+	free(rm->rm_slots, M_RERAND);
 }
 
 /* Without a free slot or memory, the module stays put and that is counted. */
 void
-rerand_move(struct rerand_module *rm)
+rerand_move(struct rerand_module *rm, sbintime_t now)
 {
 	u_int old, slot;
 
@@ -165,6 +193,7 @@ rerand_move(struct rerand_module *rm)
 		return;
 	}
 	BIT_SET(RERAND_SLOTS, old, &rm->rm_retired);
+	rm->rm_slots[old].rl_retired = rm->rm_moved = now;
 	rm->rm_status.rs_moves++;
 	rm->rm_status.rs_retired++;
 }
@@ -183,4 +212,23 @@ rerand_reap(struct rerand_module *rm)
 		BIT_CLR(RERAND_SLOTS, slot, &rm->rm_retired);
 		rm->rm_status.rs_freed++;
 	}
+}
+
+void
+rerand_count_pinned(const struct rerand_module *rm, struct rerand_status *rs)
+{
+	sbintime_t now, oldest;
+	u_int slot;
+
+	sx_assert(&rerand_lock, SA_LOCKED);
+	oldest = now = sbinuptime();
+	rs->rs_pinned = 0;
+	BIT_FOREACH_ISSET(RERAND_SLOTS, slot, &rm->rm_retired)
+	{
+		if (rerand_refs_idle(rm->rm_image->ri_refs, slot))
+			continue;
+		rs->rs_pinned++;
+		oldest = MIN(oldest, rm->rm_slots[slot].rl_retired);
+	}
+	rs->rs_pinned_ms = sbttoms(now - oldest);
 }

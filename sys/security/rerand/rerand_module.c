@@ -34,8 +34,10 @@ struct rerand_module_list rerand_modules = TAILQ_HEAD_INITIALIZER(
     rerand_modules);
 
 /*
- * The same modules, newest first, for a violation's report.  That may come from
- * an NMI, so it takes no lock, and is only counted while it walks the list.
+ * The movable modules, newest first, for backtraces.  One may be taken in an
+ * NMI, a probe or the debugger, so it takes no lock, calls nothing of
+ * FreeBSD's, and is only counted while it walks the list.  The kernel linker's
+ * lock covers changes.
  */
 static struct rerand_module *published;
 static u_int walkers;
@@ -90,10 +92,28 @@ protect(const struct rerand_module *rm, vm_prot_t prot)
 {
 	int error;
 
-	error = cfi_protect((vm_offset_t)rm->rm_image, PAGE_SIZE, prot);
+	error = rerand_link_protect(rm->rm_file, (vm_offset_t)rm->rm_image,
+	    PAGE_SIZE, prot);
 	if (error == 0)
-		error = cfi_protect(rm->rm_start, rm->rm_size, prot);
+		error = rerand_link_protect(rm->rm_file, rm->rm_start,
+		    rm->rm_size, prot);
 	return (error);
+}
+
+static struct rerand_module *
+module_alloc(const struct linker_file *lf)
+{
+	struct rerand_module *rm;
+	char *suffix;
+
+	rm = malloc(sizeof(*rm), M_RERAND, M_WAITOK | M_ZERO);
+	rm->rm_file = lf;
+	strlcpy(rm->rm_status.rs_name, lf->filename, RERAND_NAME_SIZE);
+	suffix = strrchr(rm->rm_status.rs_name, '.');
+	if (suffix != NULL && strcmp(suffix, ".ko") == 0)
+		*suffix = '\0';
+	rm->rm_status.rs_period_ms = RERAND_PERIOD_DEFAULT;
+	return (rm);
 }
 
 static struct rerand_module *
@@ -102,25 +122,13 @@ module_create(const struct linker_file *lf, const struct rerand_image *image,
 {
 	struct rerand_module *rm;
 	struct rerand_refs *refs;
-	char *suffix;
-	size_t i;
 
-	rm = malloc(sizeof(*rm), M_RERAND, M_WAITOK | M_ZERO);
-	rm->rm_file = lf;
+	rm = module_alloc(lf);
 	rm->rm_image = image;
 	rm->rm_start = image->ri_parts[RERAND_TEXT].re_start;
 	rm->rm_size = size;
-	rm->rm_frames = mallocarray(atop(size), sizeof(*rm->rm_frames),
-	    M_RERAND, M_WAITOK);
-	for (i = 0; i < atop(size); i++)
-		rm->rm_frames[i] = pmap_kextract(rm->rm_start + ptoa(i));
-
-	strlcpy(rm->rm_status.rs_name, lf->filename, RERAND_NAME_SIZE);
-	suffix = strrchr(rm->rm_status.rs_name, '.');
-	if (suffix != NULL && strcmp(suffix, ".ko") == 0)
-		*suffix = '\0';
-	rm->rm_status.rs_period_ms = RERAND_PERIOD_DEFAULT;
 	rm->rm_status.rs_entropy_bits = rerand_space_entropy(size);
+	rerand_mapping_init(rm);
 
 	refs = malloc_aligned(rerand_refs_size(mp_maxid + 1), RERAND_REFS_ALIGN,
 	    M_RERAND, M_WAITOK | M_ZERO);
@@ -133,7 +141,7 @@ static void
 module_destroy(struct rerand_module *rm)
 {
 	sx_xlock(&rerand_lock);
-	rerand_mapping_destroy_all(rm);
+	rerand_mapping_fini(rm);
 	sx_xunlock(&rerand_lock);
 
 	/* The linker is about to free these pages, whatever happens here. */
@@ -141,8 +149,27 @@ module_destroy(struct rerand_module *rm)
 		panic("rerand: %s: cannot restore the direct map",
 		    rm->rm_status.rs_name);
 	free(rm->rm_image->ri_refs, M_RERAND);
-	free(rm->rm_frames, M_RERAND);
 	free(rm, M_RERAND);
+}
+
+/* Lists a module that cannot move, if it says why. */
+static void
+list_pinned(struct linker_file *lf)
+{
+	struct rerand_module *rm;
+	const char *reason, *end;
+
+	if (linker_file_lookup_set(lf, RERAND_PINNED_SET, &reason, &end,
+		NULL) != 0)
+		return;
+	rm = module_alloc(lf);
+	snprintf(rm->rm_status.rs_reason, RERAND_REASON_SIZE, "%.*s",
+	    (int)(end - reason), reason);
+	if (rerand_space_contains((vm_offset_t)lf->address))
+		rm->rm_status.rs_entropy_bits = rerand_space_entropy(lf->size);
+	sx_xlock(&rerand_lock);
+	TAILQ_INSERT_TAIL(&rerand_modules, rm, rm_link);
+	sx_xunlock(&rerand_lock);
 }
 
 static void
@@ -186,8 +213,10 @@ rerand_load(struct linker_file *lf)
 	int error;
 
 	if (linker_file_lookup_set(lf, RERAND_IMAGE_SET, &image, NULL, NULL) !=
-	    0)
+	    0) {
+		list_pinned(lf);
 		return (0);
+	}
 	if (!is_whole_pages(lf, (vm_offset_t)image, PAGE_SIZE) ||
 	    image->ri_version != RERAND_FORMAT_VERSION)
 		return (refuse(lf, ENOEXEC,
@@ -206,9 +235,10 @@ rerand_load(struct linker_file *lf)
 		TAILQ_INSERT_TAIL(&rerand_modules, rm, rm_link);
 		publish(rm);
 		if (rm->rm_guessable)
-			rerand_mover_wake();
+			rerand_schedule(rm);
 	}
 	sx_xunlock(&rerand_lock);
+	rerand_scrub_stack();
 	if (error != 0) {
 		module_destroy(rm);
 		return (refuse(lf, error, "no memory to map its movable part"));
@@ -238,13 +268,15 @@ rerand_unload(struct linker_file *lf)
 	TAILQ_FOREACH (rm, &rerand_modules, rm_link) {
 		if (rm->rm_file == lf) {
 			TAILQ_REMOVE(&rerand_modules, rm, rm_link);
-			withdraw(rm);
+			rerand_unschedule(rm);
 			break;
 		}
 	}
 	sx_xunlock(&rerand_lock);
-	if (rm == NULL)
+	if (rm == NULL || rm->rm_image == NULL) {
+		free(rm, M_RERAND);
 		return;
+	}
 
 	/*
 	 * The module has agreed that nothing runs in it any more, but a call
@@ -253,39 +285,57 @@ rerand_unload(struct linker_file *lf)
 	 */
 	for (waited = 0; waited < DRAIN_MS && !is_idle(rm); waited++)
 		pause_sbt("rerand", SBT_1MS, 0, 0);
+	withdraw(rm);
 	module_destroy(rm);
 }
 
-/*
- * Translates an address in any mapping of a module to the linker's address for
- * the same byte, which has a symbol and is no secret.  Others are unchanged.
- */
-uintptr_t
-rerand_fixed_address(uintptr_t address)
+/* If the address is in a mapping, changes it to its fixed equivalent. */
+static const struct rerand_module *
+rerand_search(uintptr_t *address, u_int *slotp)
 {
 	const struct rerand_module *rm;
-	uintptr_t fixed, found = address;
-	u_int slot;
+	uintptr_t displacement;
 
-	/* A violation can come before there is a curthread, or any module. */
-	if (atomic_load_ptr(&published) == NULL)
-		return (address);
-	critical_enter();
+	if (!rerand_space_contains(*address))
+		return (NULL);
 	atomic_add_int(&walkers, 1);
 
 	/* Pairs with the fence in withdraw(). */
 	atomic_thread_fence_seq_cst();
-	for (rm = atomic_load_ptr(&published); rm != NULL && found == address;
+	for (rm = atomic_load_ptr(&published); rm != NULL;
 	    rm = atomic_load_ptr(&rm->rm_older)) {
-		for (slot = 0; slot < RERAND_SLOTS; slot++) {
-			fixed = address - rm->rm_image->ri_displacement[slot];
-			if (fixed - rm->rm_start < rm->rm_size) {
-				found = fixed;
-				break;
+		for (u_int slot = 0; slot < rm->rm_nslots; slot++) {
+			displacement = atomic_load_long(
+			    &rm->rm_image->ri_displacement[slot]);
+			if (displacement != 0 &&
+			    *address - displacement - rm->rm_start <
+				rm->rm_size) {
+				*address -= displacement;
+				*slotp = slot;
+				goto out;
 			}
 		}
 	}
+out:
 	atomic_subtract_rel_int(&walkers, 1);
-	critical_exit();
-	return (found);
+	return (rm);
+}
+
+const struct rerand_module *
+rerand_locate(uintptr_t address, u_int *slot)
+{
+	return (rerand_search(&address, slot));
+}
+
+/*
+ * Translates an address in any mapping of a module to that of the same byte
+ * beside the fixed part, which has a symbol.  Others are unchanged.
+ */
+uintptr_t
+rerand_fixed_address(uintptr_t address)
+{
+	u_int slot;
+
+	rerand_search(&address, &slot);
+	return (address);
 }

@@ -22,6 +22,7 @@ static SYSCTL_NODE(_security, OID_AUTO, rerand, CTLFLAG_RD | CTLFLAG_MPSAFE,
 static int
 sysctl_status(SYSCTL_HANDLER_ARGS)
 {
+	struct rerand_status rs;
 	const struct rerand_module *rm;
 	int error;
 
@@ -34,7 +35,9 @@ sysctl_status(SYSCTL_HANDLER_ARGS)
 
 	sx_slock(&rerand_lock);
 	TAILQ_FOREACH (rm, &rerand_modules, rm_link) {
-		error = SYSCTL_OUT(req, &rm->rm_status, sizeof(rm->rm_status));
+		rs = rm->rm_status;
+		rerand_count_pinned(rm, &rs);
+		error = SYSCTL_OUT(req, &rs, sizeof(rs));
 		if (error != 0)
 			break;
 	}
@@ -71,11 +74,9 @@ sysctl_control(SYSCTL_HANDLER_ARGS)
 			RERAND_NAME_SIZE) != 0)
 			continue;
 		rm->rm_status.rs_enabled = rc.rc_enable != 0;
-		if (rc.rc_enable) {
+		if (rc.rc_enable)
 			rm->rm_status.rs_period_ms = rc.rc_period_ms;
-			rm->rm_due = sbinuptime();
-			rerand_mover_wake();
-		}
+		rerand_schedule(rm);
 		error = 0;
 	}
 	sx_xunlock(&rerand_lock);

@@ -187,7 +187,10 @@ require_mapped(const char *name, uint64_t by)
 			address = extent->re_start + at;
 			fixed = require_access(address, ACCESS_READ);
 			moved = require_access(address + by,
-			    part == RERAND_TEXT ? ACCESS_CODE : ACCESS_READ);
+			    part == RERAND_TEXT ? ACCESS_CODE :
+				part == RERAND_DATA ?
+						  ACCESS_READ | ENTRY_WRITABLE :
+						  ACCESS_READ);
 			ATF_REQUIRE_EQ(part != RERAND_LOCAL_GOT,
 			    fixed == moved);
 		}

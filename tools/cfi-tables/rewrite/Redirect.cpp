@@ -29,7 +29,9 @@ void redirectWrappers(Module &M, const StateRules &R) {
     if (Scoped && !namesFile(Rule.File, M.getSourceFileName()))
       continue;
     bool Applied = false;
-    if (llvm::Function *F = M.getFunction(Rule.Wrapper); wrapsAssembly(F)) {
+    // Without a scope, the name alone could match an unrelated function.
+    llvm::Function *F = M.getFunction(Rule.Wrapper);
+    if (Scoped ? F && F->hasLocalLinkage() : wrapsAssembly(F)) {
       F->replaceUsesWithIf(
           M.getOrInsertFunction(Rule.Replacement, F->getFunctionType())
               .getCallee(),

@@ -1,0 +1,20 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * What rerand_space.c shows of its page tables to rerand_vm.c.
+ */
+
+#ifndef _SECURITY_RERAND_RERAND_SPACE_H_
+#define _SECURITY_RERAND_RERAND_SPACE_H_
+
+struct rerand_top_slots {
+	u_int rt_first;
+	u_int rt_count;
+};
+
+struct rerand_top_slots rerand_space_top_slots(void);
+
+/* The entry of a page in the space, or 0.  Needs the kernel pmap's lock. */
+pt_entry_t rerand_space_lookup(vm_offset_t);
+
+#endif /* !_SECURITY_RERAND_RERAND_SPACE_H_ */
