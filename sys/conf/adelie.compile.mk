@@ -13,8 +13,19 @@ CFI_TABLES?=	${ADELIE_SYS:H:H:H}/bin/cfi-tables
 CFI_TABLES?=	${ADELIE_SYS:H}/build/bin/cfi-tables
 .endif
 
-# Modules that are built so that kldrerand(8) can move them.
+# Modules that are built so that kldrerand(8) can move them, or "all".
 RERAND_MODULES?=	if_em
+RERAND_EXCLUDE?=
+
+# These never move.  The module records why, and kldrerand(8) says so.
+RERAND_PINNED.vmm=	the processor holds its stack and exit address while a guest runs
+.for module in hpt27xx hptmv hptnr hptrr
+RERAND_PINNED.${module}=	most of its code is a binary from the vendor
+.endfor
+
+_RERAND_UNLISTED=	${"${RERAND_MODULES:Mall}${RERAND_MODULES:M${KMOD}}" == "":?it is not in RERAND_MODULES:}
+_RERAND_EXCLUDED=	${"${RERAND_EXCLUDE:M${KMOD}}" != "":?it is in RERAND_EXCLUDE:${_RERAND_UNLISTED}}
+_RERAND_REASON=		${RERAND_PINNED.${KMOD}:U${_RERAND_EXCLUDED}}
 
 _ADELIE_BUILDDIR:=	${KERNBUILDDIR:U${.CURDIR}}
 .if exists(${_ADELIE_BUILDDIR}/opt_global.h) && \
@@ -42,7 +53,10 @@ _ADELIE_PLUGIN=	${CFI_TABLES:H:H}/lib/adelie/cfi-plugin.so
 _ADELIE_TOOL_SUM=	cat ${CFI_TABLES} ${_ADELIE_PLUGIN} | sha256sum | cut -c 1-64
 
 .if defined(KERNBUILDDIR)
-_ADELIE_MODE=	--module ${"${_ADELIE_OPTIONS:MRERAND}" != "" && "${RERAND_MODULES:M${KMOD}}" != "":?--movable:}
+_ADELIE_MODE=	--module
+.if !empty(_ADELIE_OPTIONS:MRERAND)
+_ADELIE_MODE+=	${"${_RERAND_REASON}" == "":?--movable:--pinned}
+.endif
 .else
 _ADELIE_MODE=	--kernel
 .endif
@@ -68,6 +82,7 @@ _ADELIE_CC=	${CFI_TABLES} cc ${_ADELIE_MODE} \
 # Outside a rule, LD is only asked for its version, and there may be no id yet.
 _ADELIE_LD=	${CFI_TABLES} ld ${"${.TARGET:U}" == "":?--plain:${_ADELIE_LINK}}
 _ADELIE_LINK=	${_ADELIE_MODE} --kernel-id=${ADELIE_KERNEL_ID} \
+		${_ADELIE_MODE:M--pinned:@flag@${flag}=${_RERAND_REASON:Q}@} \
 		${_ADELIE_OPTIONS:MCFI_STATE:@option@--defsym=__cfi_state=1@}
 ADELIE_KERNEL_ID=	$$(cat ${_ADELIE_ID})
 

@@ -48,6 +48,7 @@
 #define RERAND_DATA_SECTION	 ".rerand.data"
 #define RERAND_LOCAL_GOT_SECTION ".rerand.lgot"
 #define RERAND_ENTER_SECTION	 ".rerand.enter"
+#define RERAND_PLT_SECTION	 ".rerand.plt" /* the fixed part's */
 #define RERAND_BODY_SUFFIX	 ".movable"
 
 /*

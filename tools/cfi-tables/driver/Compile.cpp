@@ -7,6 +7,7 @@
 #include "driver/Commands.h"
 #include "driver/Inputs.h"
 #include "facts/Rules.h"
+#include "rewrite/AsmAddresses.h"
 #include "rewrite/Assembly.h"
 #include "rewrite/Movable.h"
 #include "rewrite/Splice.h"
@@ -168,8 +169,10 @@ static int guardAssembly(const Invocation &Clang, const Input &Source,
   }
   auto File = check(MemoryBuffer::getFileOrSTDIN(Path), Source.Path);
   std::string Text = spliceAssembly(File->getBuffer(), Source.Path, R.State);
-  Guarded.write(
-      rewriteAssembly(Text, Source.Path, Clang.IncludeDirs, R, O.Returns));
+  Text = rewriteAssembly(Text, Source.Path, Clang.IncludeDirs, R, O.Returns);
+  if (O.loadsAnywhere())
+    Text = makePositionIndependent(Text, Source.Path, Clang.IncludeDirs);
+  Guarded.write(Text);
   return 0;
 }
 
@@ -204,7 +207,7 @@ int ccCommand(Arguments Args) {
     return Status;
   }
 
-  if (O.Movable)
+  if (O.loadsAnywhere())
     append_range(Clang.Flags, movableFlags());
 
   Rules R = Rules::read(O.RuleFiles);

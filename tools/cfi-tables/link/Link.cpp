@@ -102,8 +102,6 @@ static std::vector<std::string> checkObjects(const Invocation &Linker,
     std::string Problem = Path + ": was not compiled by 'cfi-tables cc'";
     if (O.Kind == CFI_IMAGE_KERNEL)
       fatal(Problem + ", so its calls cannot be guarded");
-    if (O.Movable)
-      fatal(Problem + ", so it cannot move");
     errs() << "cfi-tables: warning: " << Problem << "; the kernel will refuse "
            << Linker.Output << " unless security.cfi.admit names it\n";
     Foreign.push_back(Path);
@@ -246,8 +244,8 @@ int ldCommand(Arguments Args) {
     Back->finish(Result.path());
   if (int Status = tidy(All, Linker, Result.path()))
     return Status;
-  if (O.Movable)
-    splitMovable(Result.path());
+  if (O.loadsAnywhere())
+    layOutModule(Result.path(), O.Pinned);
   if (O.Kind != CFI_IMAGE_PROGRAM)
     requireVerified(Result, Linker.Output);
   Result.renameTo(Linker.Output);

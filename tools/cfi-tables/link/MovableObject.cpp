@@ -3,6 +3,7 @@
 
 #include "link/MovableObject.h"
 
+#include "security/rerand/rerand_format.h"
 #include "support/Diagnostics.h"
 
 #include "llvm/ADT/Sequence.h"
@@ -10,6 +11,8 @@
 #include "llvm/Object/ELF.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/MemoryBuffer.h"
+
+#include <map>
 
 using namespace cfi;
 using namespace llvm;
@@ -101,6 +104,88 @@ void MovableObject::relocate(unsigned Section, uint64_t Offset, unsigned Type,
   R.r_offset = Offset;
   R.setSymbolAndType(Symbol, Type, false);
   R.r_addend = Addend;
+}
+
+void MovableObject::mergeAliases(StringRef Prefix) {
+  auto IsAlias = [&](const Symbol &S) {
+    return StringRef(S.Name).starts_with(Prefix);
+  };
+  auto Value = [](const ELFT::Sym &S) {
+    return std::tuple<unsigned, uint64_t, bool>(S.st_shndx, S.st_value,
+                                                S.getType() == STT_GNU_IFUNC);
+  };
+  std::map<std::tuple<unsigned, uint64_t, bool>, unsigned> Originals;
+  for (auto [Index, S] : enumerate(Symbols))
+    if (!IsAlias(S) && !Originals.try_emplace(Value(S.Entry), Index).second &&
+        S.Entry.st_size)
+      Originals[Value(S.Entry)] = Index;
+
+  // An alias of a string or another private constant is its only symbol.
+  std::deque<Symbol> Kept;
+  std::vector<unsigned> NewIndex(Symbols.size());
+  auto IsMerged = [&](const Symbol &S) {
+    return IsAlias(S) && Originals.count(Value(S.Entry));
+  };
+  for (auto [Index, S] : enumerate(Symbols)) {
+    NewIndex[Index] = Kept.size();
+    if (!IsMerged(S))
+      Kept.push_back(S);
+  }
+  for (auto [Index, S] : enumerate(Symbols))
+    if (IsMerged(S))
+      NewIndex[Index] = NewIndex[Originals[Value(S.Entry)]];
+
+  for (Section &S : Sections) {
+    for (Rela &R : S.Relocations)
+      R.setSymbol(NewIndex[R.getSymbol(false)], false);
+    if (S.Header.sh_type == SHT_GROUP)
+      S.Header.sh_info = NewIndex[S.Header.sh_info];
+  }
+  Symbols = std::move(Kept);
+  Sections[SymbolTable].Header.sh_info = count_if(Symbols, [](const Symbol &S) {
+    return S.Entry.getBinding() == STB_LOCAL;
+  });
+}
+
+unsigned MovableObject::startOf(unsigned Section) {
+  auto [It, IsNew] = Starts.try_emplace(Section);
+  if (!IsNew)
+    return It->second;
+  auto Own = find_if(Symbols, [&](const Symbol &S) {
+    return S.Entry.getType() == STT_SECTION && S.Entry.st_shndx == Section;
+  });
+  // A new section symbol would have to go among the locals, and renumber all.
+  return It->second =
+             Own != Symbols.end()
+                 ? Own - Symbols.begin()
+                 : define(Sections[Section].Name + ".start", Section, 0);
+}
+
+void MovableObject::padToPages(unsigned Section, char Filler) {
+  auto &S = Sections[Section];
+  // The kernel's linker does not place an empty section, or its symbols.
+  size_t Size = std::max<size_t>(S.Contents.size(), 1);
+  S.Contents.resize(alignTo(Size, RERAND_PAGE_SIZE), Filler);
+  S.Header.sh_addralign = RERAND_PAGE_SIZE;
+}
+
+/// The function or variable at a place, or else the section's name.
+std::string MovableObject::describe(unsigned Section, uint64_t Offset) const {
+  for (const auto &[Name, Entry] : Symbols)
+    if (Entry.st_shndx == Section && Offset - Entry.st_value < Entry.st_size)
+      return Name + "+0x" + utohexstr(Offset - Entry.st_value, true);
+  return Sections[Section].Name + "+0x" + utohexstr(Offset, true);
+}
+
+void MovableObject::refuse(unsigned Section, const Rela &R,
+                           const Twine &Problem) const {
+  const auto &[Name, Entry] = Symbols[R.getSymbol(false)];
+  fatal(
+      describe(Section, R.r_offset) + ": " +
+      object::getELFRelocationTypeName(EM_X86_64, R.getType(false)) +
+      " against " +
+      (Entry.getType() == STT_SECTION ? Sections[Entry.st_shndx].Name : Name) +
+      " " + Problem);
 }
 
 void MovableObject::storeRelocations() {

@@ -8,6 +8,7 @@
 #ifndef CFI_LINK_MOVABLEOBJECT_H
 #define CFI_LINK_MOVABLEOBJECT_H
 
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/Object/ELFTypes.h"
 
 #include <deque>
@@ -20,6 +21,9 @@ namespace cfi {
 class MovableObject {
 public:
   using ELFT = llvm::object::ELF64LE;
+  using Rela = ELFT::Rela;
+
+  static constexpr char Trap = '\xcc';
 
   struct Section {
     std::string Name;
@@ -45,6 +49,20 @@ public:
   void relocate(unsigned Section, uint64_t Offset, unsigned Type,
                 unsigned Symbol, int64_t Addend);
 
+  /// Removes the symbols whose names have \p Prefix, for others of their value.
+  /// This alone changes indexes, so it must come first.
+  void mergeAliases(llvm::StringRef Prefix);
+
+  /// A symbol at the start of the section.
+  unsigned startOf(unsigned Section);
+  /// Gives the section pages of its own, at least one.
+  void padToPages(unsigned Section, char Filler);
+
+  /// Fails, naming the place and the target of one of the section's
+  /// relocations.
+  [[noreturn]] void refuse(unsigned Section, const Rela &R,
+                           const llvm::Twine &Problem) const;
+
   /// The file, with the sections \p Last after all others and in that order.
   std::string serialize(llvm::ArrayRef<unsigned> Last) &&;
 
@@ -52,6 +70,7 @@ public:
   std::deque<Symbol> Symbols;
 
 private:
+  std::string describe(unsigned Section, uint64_t Offset) const;
   unsigned addString(unsigned Table, llvm::StringRef Text);
   unsigned addSection(llvm::StringRef Name, unsigned Type, uint64_t Flags);
   void storeRelocations();
@@ -59,6 +78,7 @@ private:
 
   ELFT::Ehdr Header;
   unsigned SymbolTable = 0;
+  llvm::DenseMap<unsigned, unsigned> Starts;
 };
 
 } // namespace cfi

@@ -243,9 +243,8 @@ AsmListing::AsmListing(StringRef Source, StringRef Name,
 AsmListing::~AsmListing() = default;
 
 /// Finds the spellings and the line markers.
-void AsmListing::scan(StringRef Source) {
-  SourceMgr Lines;
-  Lines.AddNewSourceBuffer(MemoryBuffer::getMemBuffer(Source), SMLoc());
+void AsmListing::forEachStatement(
+    StringRef Source, function_ref<void(ArrayRef<AsmToken>)> Visit) const {
   SmallVector<AsmToken> Tokens;
   AsmLexer Lexer(*MC->Info);
   Lexer.setBuffer(Source);
@@ -257,12 +256,20 @@ void AsmListing::scan(StringRef Source) {
       Tokens.push_back(Token);
       continue;
     }
+    Visit(Tokens);
+    Tokens.clear();
+  } while (Lexer.isNot(AsmToken::Eof));
+}
+
+void AsmListing::scan(StringRef Source) {
+  SourceMgr Lines;
+  Lines.AddNewSourceBuffer(MemoryBuffer::getMemBuffer(Source), SMLoc());
+  forEachStatement(Source, [&](ArrayRef<AsmToken> Tokens) {
     if (Tokens.size() >= 3 && Tokens[0].is(AsmToken::HashDirective))
       Origins[Lines.FindLineNumber(Tokens[0].getLoc()) + 1] = {
           Tokens[2].getStringContents(), Tokens[1].getIntVal()};
     findSpellings(Tokens, Spellings);
-    Tokens.clear();
-  } while (Lexer.isNot(AsmToken::Eof));
+  });
 }
 
 std::pair<StringRef, unsigned> AsmListing::place(const AsmStatement &S) const {

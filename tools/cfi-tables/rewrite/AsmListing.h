@@ -11,6 +11,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/MC/MCAsmMacro.h"
 #include "llvm/MC/MCInst.h"
 #include "llvm/MC/MCInstrInfo.h"
 #include "llvm/MC/MCRegisterInfo.h"
@@ -109,6 +110,11 @@ public:
 
   /// The label or symbol that a direct call or jump goes to.
   const llvm::MCSymbol *directTarget(const AsmStatement &S) const;
+
+  /// Visits the tokens of each statement as it is written, labels included.
+  void forEachStatement(
+      llvm::StringRef Source,
+      llvm::function_ref<void(llvm::ArrayRef<llvm::AsmToken>)> Visit) const;
 
 private:
   void scan(llvm::StringRef Source);

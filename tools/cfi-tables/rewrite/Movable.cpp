@@ -3,17 +3,19 @@
 //
 // Every function body goes to the movable text section. A function that can be
 // reached from outside the unit leaves its name, address and CFI prefix to a
-// wrapper, so no pointer ever holds a movable address. Data stays fixed, and
-// bodies are made to reach it through the GOT. rerand_format.h shows the
-// result.
+// wrapper, so no pointer ever holds a movable address. Data moves too if its
+// address goes nowhere; bodies are made to reach the rest through the GOT.
+// rerand_format.h shows the result.
 //
 //===----------------------------------------------------------------------===//
 
 #include "rewrite/Movable.h"
 
+#include "rewrite/MovableData.h"
 #include "rewrite/Wrappers.h"
 #include "security/rerand/rerand_format.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
@@ -28,22 +30,27 @@ using namespace llvm;
 
 namespace {
 
-/// Maps each global that the code generator would address relative to %rip to
-/// an undefined name, which it must look up in the GOT. The assembler is told
-/// that the two are the same. IR has no other way to say so of a static.
+/// Maps each far global that the code generator would address relative to %rip
+/// to an undefined name, which it must look up in the GOT. The assembler is
+/// told that the two are the same. IR has no other way to say so of a static.
 class GotNames final : public ValueMaterializer {
 public:
+  using Predicate = bool (*)(const GlobalValue &);
+
   explicit GotNames(Module &M) : M(M) {}
+
+  /// Sends the functions' uses of the globals that are \p Far through the GOT.
+  void redirect(ArrayRef<Function *> Functions, Predicate Far);
 
   Value *materialize(Value *V) override {
     auto *Global = dyn_cast<GlobalValue>(V);
-    if (!Global || !Global->isDSOLocal())
+    if (!Global || !Global->isDSOLocal() || !IsFar(*Global))
       return nullptr;
     if (!Global->hasName())
       Global->setName("anon");
-    auto *Name = new GlobalVariable(M, Type::getInt8Ty(M.getContext()), false,
-                                    GlobalValue::ExternalLinkage, nullptr,
-                                    ".Lgot." + Twine(Replaced.size()));
+    auto *Name = new GlobalVariable(
+        M, Type::getInt8Ty(M.getContext()), false, GlobalValue::ExternalLinkage,
+        nullptr, cfi::GotAliasPrefix + Twine(Replaced.size()));
     SmallString<64> Symbol;
     Mangler().getNameWithPrefix(Symbol, Global, false);
     M.appendModuleInlineAsm(
@@ -57,15 +64,22 @@ public:
 
 private:
   Module &M;
+  Predicate IsFar = nullptr;
   std::vector<GlobalValue *> Replaced;
 };
 
 } // namespace
 
-static void refuse(const GlobalValue &Global, const Twine &Reason) {
-  Global.getContext().emitError(Global.getParent()->getSourceFileName() + ": " +
-                                Global.getName() +
-                                " cannot be in a movable module: " + Reason);
+void GotNames::redirect(ArrayRef<Function *> Functions, Predicate Far) {
+  IsFar = Far;
+  ValueToValueMapTy Map;
+  ValueMapper Mapper(Map, RF_None, nullptr, this);
+  for (Function *F : Functions)
+    for (Instruction &I : instructions(F))
+      for (Use &U : I.operands())
+        if (isa<GlobalValue, ConstantExpr, ConstantAggregate>(U) &&
+            !cfi::isCallee(U))
+          U = Mapper.mapValue(*U);
 }
 
 /// Why \p F cannot move, or nothing.
@@ -89,21 +103,86 @@ static void moveSwitchTable(CallBase &Call) {
       Asm->hasSideEffects(), Asm->isAlignStack(), Asm->getDialect()));
 }
 
-static void detachFromFixedPart(Module &M, ArrayRef<Function *> Bodies) {
+static void detach(Module &M, ArrayRef<Function *> Movable,
+                   ArrayRef<Function *> Fixed) {
   GotNames Names(M);
-  ValueToValueMapTy Map;
-  ValueMapper Mapper(Map, RF_None, nullptr, &Names);
-  for (Function *Body : Bodies) {
-    for (Instruction &I : instructions(Body)) {
-      for (Use &U : I.operands())
-        if (isa<GlobalValue, ConstantExpr, ConstantAggregate>(U) &&
-            !cfi::isCallee(U))
-          U = Mapper.mapValue(*U);
+  Names.redirect(Movable, [](const GlobalValue &Global) {
+    return !is_contained({RERAND_RODATA_SECTION, RERAND_DATA_SECTION},
+                         Global.getSection());
+  });
+  // The link relaxes those that turn out to be in the fixed part after all.
+  Names.redirect(Fixed, [](const GlobalValue &Global) {
+    return Global.isDeclaration() || Global.hasSection() ||
+           isa<GlobalIFunc>(Global);
+  });
+  appendToCompilerUsed(M, Names.replaced());
+
+  for (Function *Body : Movable)
+    for (Instruction &I : instructions(Body))
       if (auto *Call = dyn_cast<CallBase>(&I); Call && Call->isInlineAsm())
         moveSwitchTable(*Call);
-    }
+}
+
+/// Tells the link to make the stubs retpolines.
+static void passOnRetpolines(Module &M) {
+  constexpr StringRef Wanted = "+retpoline-indirect-calls";
+  if (any_of(M, [&](const Function &F) {
+        return F.getFnAttribute("target-features")
+            .getValueAsString()
+            .contains(Wanted);
+      }))
+    M.appendModuleInlineAsm(
+        formatv(".weak {0}\n.hidden {0}\n.set {0}, 1", cfi::RetpolineSymbol)
+            .str());
+}
+
+static std::vector<Function *> definitions(Module &M) {
+  std::vector<Function *> All;
+  for (Function &F : M)
+    if (!F.isDeclarationForLinker())
+      All.push_back(&F);
+  return All;
+}
+
+/// Calls \p Visit for each of \p F's direct calls within the unit.
+static void forEachCall(Function &F,
+                        function_ref<void(CallBase &, Function &)> Visit) {
+  for (Instruction &I : instructions(F))
+    if (auto *Call = dyn_cast<CallBase>(&I))
+      if (auto *Callee = dyn_cast<Function>(Call->getCalledOperand());
+          Callee && !Callee->isDeclarationForLinker())
+        Visit(*Call, *Callee);
+}
+
+static SetVector<Function *> chooseFixed(Module &M) {
+  // The kernel's linker runs resolvers before the text is mapped.
+  SetVector<Function *> Fixed;
+  for (GlobalIFunc &IFunc : M.ifuncs())
+    Fixed.insert(IFunc.getResolverFunction());
+  for (size_t N = 0; N < Fixed.size(); ++N)
+    forEachCall(*Fixed[N],
+                [&](CallBase &, Function &Callee) { Fixed.insert(&Callee); });
+
+  for (Function *F : definitions(M)) {
+    F->removeDeadConstantUsers();
+    if (StringRef Reason = obstacle(*F); !Reason.empty() && Fixed.insert(F))
+      errs() << M.getSourceFileName() << ": warning: " << F->getName()
+             << " stays in the fixed part: " << Reason << "\n";
   }
-  appendToCompilerUsed(M, Names.replaced());
+
+  // An alias takes its function's address, and so leads to a wrapper.
+  DenseMap<Function *, GlobalAlias *> Entries;
+  for (Function *F : Fixed)
+    forEachCall(*F, [&](CallBase &Call, Function &Callee) {
+      if (Fixed.contains(&Callee))
+        return;
+      GlobalAlias *&Entry = Entries[&Callee];
+      if (!Entry)
+        Entry = GlobalAlias::create(GlobalValue::InternalLinkage,
+                                    Callee.getName() + ".wrapper", &Callee);
+      Call.setCalledOperand(Entry);
+    });
+  return Fixed;
 }
 
 std::vector<std::string> cfi::movableFlags() {
@@ -115,19 +194,10 @@ std::vector<std::string> cfi::movableFlags() {
 }
 
 void cfi::makeMovable(Module &M) {
-  for (const GlobalIFunc &IFunc : M.ifuncs())
-    refuse(IFunc, "its resolver would run before the text is mapped");
-
-  std::vector<Function *> Bodies;
-  for (Function &F : M) {
-    if (F.isDeclarationForLinker())
-      continue;
-    F.removeDeadConstantUsers();
-    if (StringRef Reason = obstacle(F); !Reason.empty())
-      refuse(F, Reason);
-    else
-      Bodies.push_back(&F);
-  }
+  passOnRetpolines(M);
+  SetVector<Function *> Fixed = chooseFixed(M);
+  std::vector<Function *> Bodies = definitions(M);
+  erase_if(Bodies, [&](Function *F) { return Fixed.contains(F); });
 
   for (Function *Body : Bodies) {
     // Modules can import even a static symbol, so no body keeps its name.
@@ -136,5 +206,14 @@ void cfi::makeMovable(Module &M) {
     wrap(*Body, Name);
     Body->setSection(RERAND_TEXT_SECTION);
   }
-  detachFromFixedPart(M, Bodies);
+  moveData(M);
+  detach(M, Bodies, Fixed.getArrayRef());
+  // The link knows a movable unit by this section, even if it is empty.
+  M.appendModuleInlineAsm(".pushsection " RERAND_TEXT_SECTION
+                          ",\"ax\",@progbits\n.popsection");
+}
+
+void cfi::makePinned(Module &M) {
+  passOnRetpolines(M);
+  detach(M, {}, definitions(M));
 }

@@ -13,12 +13,20 @@ class Module;
 
 namespace cfi {
 
-/// The clang options that a movable unit needs, to follow the user's.
+/// Starts the second name of a symbol that code reaches through the GOT.
+constexpr char GotAliasPrefix[] = ".Lgot.";
+/// Defined by a unit that was compiled with -mretpoline.
+constexpr char RetpolineSymbol[] = "__rerand_retpoline";
+
+/// The clang options that a movable or pinned unit needs, to follow the user's.
 std::vector<std::string> movableFlags();
 
 /// Puts the unit's code in the movable part, behind wrappers in the fixed part.
 /// Must run after every pass that adds a function or takes an address.
 void makeMovable(llvm::Module &M);
+
+/// Leaves all of the unit in the fixed part, which can load anywhere.
+void makePinned(llvm::Module &M);
 
 } // namespace cfi
 

@@ -90,6 +90,8 @@ void Compilation::last(Module &M) {
                           ", 0");
   if (O.Movable)
     makeMovable(M);
+  else if (O.Pinned)
+    makePinned(M);
   if (O.Returns)
     guardReturns(M, Out, *O.Returns);
 }

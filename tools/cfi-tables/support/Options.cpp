@@ -35,6 +35,10 @@ Options Options::parse(ArrayRef<std::string> Args) {
       O.Kind = CFI_IMAGE_MODULE;
     else if (Arg == "--movable")
       O.Movable = true;
+    else if (Arg == "--pinned")
+      O.Pinned = O.Pinned.value_or("");
+    else if (Value.consume_front("--pinned="))
+      O.Pinned = Value;
     else if (Arg == "--plain")
       O.Plain = true;
     else if (Arg == "--drop-debug-info")
@@ -55,8 +59,10 @@ Options Options::parse(ArrayRef<std::string> Args) {
     O.Returns = ReturnForm::Jump;
   else if (!Returns.empty() && Returns != "unchecked")
     fatal("--returns=" + Returns + ": expected ret, jump or unchecked");
-  if (O.Movable && O.Kind != CFI_IMAGE_MODULE)
-    fatal("--movable needs --module");
+  if (O.Movable && O.Pinned)
+    fatal("a module cannot be both --movable and --pinned");
+  if (O.loadsAnywhere() && O.Kind != CFI_IMAGE_MODULE)
+    fatal(Twine(O.Movable ? "--movable" : "--pinned") + " needs --module");
   return O;
 }
 

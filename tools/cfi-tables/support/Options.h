@@ -34,10 +34,14 @@ struct Options {
   void bequeath() const;
   static Options inherited();
 
+  bool loadsAnywhere() const { return Movable || Pinned; }
+
   cfi_image_kind Kind = CFI_IMAGE_PROGRAM;
   /// The form for ordinary functions, unless returns go unchecked.
   std::optional<ReturnForm> Returns;
   bool Movable = false;
+  /// Why a position-independent module cannot move; only its link is told.
+  std::optional<std::string> Pinned;
   bool Plain = false;
   /// Debug information is there only for the analysis.
   bool DropDebugInfo = false;

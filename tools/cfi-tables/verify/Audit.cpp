@@ -12,6 +12,7 @@
 #include "verify/Returns.h"
 
 #include "security/cfi/cfi_door.h"
+#include "security/rerand/rerand_format.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -26,7 +27,10 @@ Audit::Audit(StringRef Path)
       Problems.push_back(printable(S.Name) + ": code is writable");
 
   if (const Symbol *S = B.symbolNamed("__rerand_plt"))
-    Stubs = {S->Start, B.sectionAt(S->Start)->end() - S->Start};
+    Stubs.push_back({S->Start, B.sectionAt(S->Start)->end() - S->Start});
+  if (const Section *S = B.sectionNamed(RERAND_PLT_SECTION))
+    Stubs.push_back(*S);
+  Plts = Stubs;
   for (const Section &S : B.sections())
     if (S.Name.starts_with(".plt") || S.Name == ".iplt")
       Plts.push_back(S);
@@ -276,14 +280,14 @@ void Audit::checkEntrances() {
                 "an instruction runs into the guard at " + B.place(G.Start));
 }
 
-/// Movable text makes every call to the outside through a stub.
+/// A module that loads anywhere makes every call to the outside through a stub.
 bool Audit::isStub(uint64_t Address) const {
-  return Stubs.contains(Address) && Match.slotOf(D.at(Address));
+  return any_of(Stubs, [&](Range R) { return R.contains(Address); }) &&
+         Match.slotOf(D.at(Address));
 }
 
 uint64_t Audit::pastStub(uint64_t Address) const {
-  if (!Stubs.contains(Address) &&
-      none_of(Plts, [&](Range R) { return R.contains(Address); }))
+  if (none_of(Plts, [&](Range R) { return R.contains(Address); }))
     return Address;
   Instruction I = D.at(Address);
   if (I.Opcode == "ENDBR64")

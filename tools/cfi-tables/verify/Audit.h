@@ -113,8 +113,7 @@ private:
   std::optional<SourceMap> Sources, AssemblySources;
   std::map<uint64_t, size_t> SetOfThunk;
   std::vector<Guard> Guards;
-  Range Stubs;
-  std::vector<Range> Plts, Vendors;
+  std::vector<Range> Stubs, Plts, Vendors;
   /// The transfers that end thunks, checks and their routines, and the branches
   /// that these own.
   llvm::DenseSet<uint64_t> Checked, OwnBranches;

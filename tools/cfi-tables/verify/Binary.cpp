@@ -78,7 +78,7 @@ void Binary::readSections(const File &Elf) {
     // Movable text is executable only in the mappings that the kernel adds.
     S.Executable =
         (Header.sh_flags & SHF_EXECINSTR) || S.Name == RERAND_TEXT_SECTION;
-    S.Writable = Header.sh_flags & SHF_WRITE;
+    S.Writable = (Header.sh_flags & SHF_WRITE) || S.Name == RERAND_DATA_SECTION;
     if (Header.sh_type != SHT_NOBITS)
       S.Bytes = check(Elf.getSectionContents(Header), Path).vec();
     else if (S.Executable)

@@ -14,6 +14,7 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/MCTargetOptions.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/Endian.h"
 
 using namespace llvm;
 
@@ -92,20 +93,39 @@ Decoder::Decoder(const Binary &B) : B(B), M(std::make_unique<Machine>()) {
 
 Decoder::~Decoder() = default;
 
+/// A retpoline through a slot has the effect of one jump, and is read as that.
+/// Whatever enters it past its start finds an unguarded return.
+static std::optional<std::array<uint8_t, 6>> asJump(ArrayRef<uint8_t> Code,
+                                                    uint64_t &Extra) {
+  constexpr StringLiteral Push = "\xff\x35"; // pushq slot(%rip)
+  constexpr auto Rest = StringLiteral::withInnerNUL(
+      "\xe8\x07\0\0\0"               //    call 2f
+      "\xf3\x90\x0f\xae\xe8\xeb\xf9" // 1: pause; lfence; jmp 1b
+      "\x48\x8d\x64\x24\x08\xc3");   // 2: leaq 8(%rsp), %rsp; ret
+  std::array<uint8_t, 6> Jump{0xff, 0x25};
+  if (!toStringRef(Code).starts_with(Push) ||
+      !toStringRef(Code).substr(Jump.size()).starts_with(Rest))
+    return std::nullopt;
+  support::endian::write32le(&Jump[2],
+                             support::endian::read32le(&Code[2]) - Rest.size());
+  Extra = Rest.size();
+  return Jump;
+}
+
 Instruction Decoder::at(uint64_t Address) const {
   Instruction I;
   I.Start = Address;
   const Section *S = B.sectionAt(Address);
   if (!S || !S->Executable)
     return I;
-  ArrayRef<uint8_t> Bytes = ArrayRef(S->Bytes)
-                                .drop_front(Address - S->Start)
-                                .take_front(LongestInstruction);
-  uint64_t Size = 0;
+  ArrayRef<uint8_t> Bytes = ArrayRef(S->Bytes).drop_front(Address - S->Start);
+  uint64_t Size = 0, Extra = 0;
+  auto Jump = asJump(Bytes, Extra);
+  Bytes = Jump ? ArrayRef(*Jump) : Bytes.take_front(LongestInstruction);
   if (M->Disassembler->getInstruction(I.Inst, Size, Bytes, Address, nulls()) !=
       MCDisassembler::Success)
     return I;
-  I.Size = Size;
+  I.Size = Size + Extra;
   I.Opcode = M->Opcodes->getName(I.Inst.getOpcode());
   I.Desc = &M->Opcodes->get(I.Inst.getOpcode());
   I.Registers = M->Registers.get();

@@ -171,6 +171,8 @@ Guard GuardMatcher::thunk(const TargetSet &Set) const {
   C.expect(uses(C.peek(), "LEA64r", Set.Address, "R11"),
            "a table lookup, or a 'leaq' of the set");
   std::optional<uint64_t> Miss = destination(C.peek());
+  if (Instruction Stub = D.at(Miss.value_or(0)); Stub.Opcode == "JMP64m")
+    Miss = destination(Stub);
   C.G.OwnBranches.push_back(C.peek().Start);
   C.expect(Miss && isRoutine(*Miss, MissSymbol) && !C.peek().fallsThrough(),
            "a jump to " + MissSymbol);
