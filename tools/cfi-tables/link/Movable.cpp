@@ -41,7 +41,7 @@ private:
   bool isMovable(unsigned Symbol) const;
   [[noreturn]] void refuse(unsigned Section, const Rela &R,
                            const Twine &Problem) const;
-  Rela copyConstant(Rela R);
+  bool copyConstant(unsigned Section, Rela &R);
   Rela detach(unsigned Section, Rela R, Got &Table);
   void checkFixed(unsigned Section) const;
   void checkResolvers() const;
@@ -51,7 +51,7 @@ private:
   std::array<unsigned, RERAND_PARTS> Parts;
   unsigned Enter, Image;
   StringMap<unsigned> GlobalBodies;
-  std::map<unsigned, uint64_t> Constants;
+  std::map<std::pair<unsigned, int64_t>, uint64_t> Constants;
 };
 
 } // namespace
@@ -81,22 +81,38 @@ void Splitter::refuse(unsigned Section, const Rela &R,
   Object.refuse(Section, R, Problem + "; add the module to RERAND_EXCLUDE");
 }
 
-/// The code generator's vector constants come too late to be given a section.
-/// Their symbols have no size, so this takes as much as the widest would have.
-Rela Splitter::copyConstant(Rela R) {
-  constexpr uint64_t Widest = 64;
+/// The code generator's constants come too late to be given a section, and may
+/// have no symbol. But any instruction but LEA reads only a vector's worth at
+/// the place that it names, so a copy of the bytes around there will do.
+bool Splitter::copyConstant(unsigned Section, Rela &R) {
+  constexpr int64_t Widest = 64, Window = 3 * Widest, DisplacementSize = 4;
+  constexpr char Lea = '\x8d';
   const auto &Entry = Object.Symbols[R.getSymbol(false)].Entry;
+  if (Section != Parts[RERAND_TEXT] || Entry.isUndefined() ||
+      Entry.isReserved() ||
+      Object.Sections[Section].Contents[R.r_offset - 2] == Lea)
+    return false;
+  const MovableObject::Section &From = Object.Sections[Entry.st_shndx];
+  int64_t Offset = Entry.st_value + R.r_addend;
+  int64_t Start = std::max<int64_t>(Offset + DisplacementSize, 0) & -Widest;
+  if (!StringRef(From.Name).starts_with(".rodata") ||
+      Start >= int64_t(From.Contents.size()) ||
+      any_of(From.Relocations, [&](const Rela &Other) {
+        return Other.r_offset - (Offset + DisplacementSize) < Widest &&
+               Other.getType(false) == R_X86_64_64;
+      }))
+    return false;
+
   std::string &Pool = Object.Sections[Parts[RERAND_RODATA]].Contents;
-  auto [It, IsNew] =
-      Constants.try_emplace(R.getSymbol(false), alignTo(Pool.size(), Widest));
+  auto [It, IsNew] = Constants.try_emplace({Entry.st_shndx, Start},
+                                           alignTo(Pool.size(), Widest));
   if (IsNew) {
     Pool.resize(It->second);
-    Pool.append(Object.Sections[Entry.st_shndx].Contents, Entry.st_value,
-                Widest);
+    Pool.append(From.Contents, Start, Window);
   }
   R.setSymbol(Object.startOf(Parts[RERAND_RODATA]), false);
-  R.r_addend += It->second;
-  return R;
+  R.r_addend = It->second + Offset - Start;
+  return true;
 }
 
 /// Turns a relocation of the movable part into one that holds in any mapping.
@@ -116,8 +132,8 @@ Rela Splitter::detach(unsigned Section, Rela R, Got &Table) {
     // The caller already holds a reference, so it need not pass the wrapper.
     R.setSymbol(GlobalBodies[Name], false);
     return R;
-  } else if (Type == R_X86_64_PC32 && StringRef(Name).starts_with(".LCPI")) {
-    return copyConstant(R);
+  } else if (Type == R_X86_64_PC32 && copyConstant(Section, R)) {
+    return R;
   }
   refuse(Section, R, "ties movable code to one address");
 }

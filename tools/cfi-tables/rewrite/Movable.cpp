@@ -46,6 +46,12 @@ public:
     auto *Global = dyn_cast<GlobalValue>(V);
     if (!Global || !Global->isDSOLocal() || !IsFar(*Global))
       return nullptr;
+    // The assembler cannot give an undefined symbol a second name.
+    if (Global->isDeclarationForLinker()) {
+      Global->setVisibility(GlobalValue::DefaultVisibility);
+      Global->setDSOLocal(false);
+      return nullptr;
+    }
     if (!Global->hasName())
       Global->setName("anon");
     auto *Name = new GlobalVariable(
