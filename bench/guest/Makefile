@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: BSD-2-Clause
 #
-# What bench/kernel.py runs in a guest.
+# What bench/kernel.py and bench/moves.py run in a guest.
 
-PROG=		syscalls
+PROGS=		moves syscalls
 BINDIR=		/usr/libexec/adelie
 MAN=
 NO_SHARED=	yes
+CFLAGS+=	-I${.CURDIR:H:H}/sys
 WARNS?=		6
 
-.include <bsd.prog.mk>
+.include <bsd.progs.mk>
