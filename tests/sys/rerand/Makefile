@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause
 #
-# The tests load the module under module/, which belongs to one kernel and so is
-# built and installed with it; see rerand(9).
+# The tests load the modules under module/ and probe/, which belong to one kernel
+# and so are built and installed with it; see rerand(9).
 
 TESTSDIR=	${TESTSBASE}/sys/rerand
 
-ATF_TESTS_C=	mapping_test
+ATF_TESTS_C=	mapping_test mover_test space_test
 ATF_TESTS_SH=	kldrerand_test if_em_test
 
 # Every test changes which modules are loaded, or moving.
@@ -13,6 +13,8 @@ TEST_METADATA+=	is_exclusive=true required_user=root
 
 PACKAGE=	tests
 ${PACKAGE}FILES+=	common.subr
+
+LIBADD.space_test=	m
 
 CFLAGS+=	-I${.CURDIR:H:H:H}/sys
 WARNS?=	6
