@@ -16,6 +16,8 @@ CFI_TABLES?=	${ADELIE_SYS:H}/build/bin/cfi-tables
 # Modules that are built so that kldrerand(8) can move them, or "all".
 RERAND_MODULES?=	if_em
 RERAND_EXCLUDE?=
+# Of those, the ones that do without random stacks and encrypted returns.
+RERAND_WRAPPERS_ONLY?=
 
 # These never move.  The module records why, and kldrerand(8) says so.
 RERAND_PINNED.vmm=	the processor holds its stack and exit address while a guest runs
@@ -56,6 +58,7 @@ _ADELIE_TOOL_SUM=	cat ${CFI_TABLES} ${_ADELIE_PLUGIN} | sha256sum | cut -c 1-64
 _ADELIE_MODE=	--module
 .if !empty(_ADELIE_OPTIONS:MRERAND)
 _ADELIE_MODE+=	${"${_RERAND_REASON}" == "":?--movable:--pinned}
+_ADELIE_MODE+=	${"${RERAND_WRAPPERS_ONLY:M${KMOD}}" != "":?--wrappers-only:}
 .endif
 .else
 _ADELIE_MODE=	--kernel

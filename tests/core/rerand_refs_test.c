@@ -4,7 +4,8 @@
  * No call may be inside a mapping that the mover tears down.  A mapping here is
  * heap memory that callers read without atomics, so an early teardown shows as
  * a use after free, a data race or a wrong value.  The two interleavings that
- * the protocol exists for are also forced, step by step.
+ * the protocol exists for are also forced, step by step.  enter() and leave()
+ * do as a wrapper does.
  */
 
 #include <err.h>
@@ -12,7 +13,6 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
 static void race(void);
 #define RERAND_REFS_RACE() race()
@@ -27,7 +27,7 @@ static void race(void);
 #define REQUIRE(condition) \
 	((condition) ? (void)0 : errx(1, "line %d: %s", __LINE__, #condition))
 
-static struct rerand_refs *refs;
+static struct rerand_refs refs[1];
 static unsigned *mappings[RERAND_SLOTS];
 static unsigned moves, freed;
 static atomic_uint calls;
@@ -47,6 +47,37 @@ race(void)
 		run();
 	else if (seed != 0 && rand_r(&seed) % 64 == 0)
 		sched_yield();
+}
+
+static atomic_uint current;
+
+void
+rerand_refs_switch(struct rerand_refs *switched, unsigned slot)
+{
+	current = switched->rr_current = slot;
+}
+
+static void
+leave(unsigned cpu, unsigned slot)
+{
+	__atomic_fetch_add(&rerand_refs_counts(refs, cpu)->rn_left[slot], 1,
+	    __ATOMIC_RELEASE);
+}
+
+static unsigned
+enter(unsigned cpu)
+{
+	for (;;) {
+		unsigned slot = current;
+
+		race();
+		__atomic_fetch_add(&rerand_refs_counts(refs, cpu)
+				       ->rn_entered[slot],
+		    1, __ATOMIC_SEQ_CST);
+		if (current == slot)
+			return (slot);
+		leave(cpu, slot);
+	}
 }
 
 static void
@@ -105,10 +136,10 @@ overtaken_caller_enters_a_live_mapping(void (*mover)(void))
 	unsigned slot;
 
 	intruder = mover;
-	slot = rerand_refs_enter(refs, 0);
+	slot = enter(0);
 	REQUIRE(slot == rerand_refs_current(refs));
 	use(slot);
-	rerand_refs_leave(refs, 1, slot);
+	leave(1, slot);
 }
 
 static unsigned held;
@@ -116,32 +147,32 @@ static unsigned held;
 static void
 pass_through_held_slot(void)
 {
-	refs->rr_counts[0][held].rn_entered++;
-	rerand_refs_leave(refs, CPUS - 1, held);
+	refs->rr_counts->rn_entered[held]++;
+	leave(CPUS - 1, held);
 }
 
 static void
 caller_that_backs_out_hides_no_other(void)
 {
-	held = rerand_refs_enter(refs, 1);
+	held = enter(1);
 	move();
 	intruder = pass_through_held_slot;
 	REQUIRE(!rerand_refs_idle(refs, held));
-	rerand_refs_leave(refs, 2, held);
+	leave(2, held);
 	REQUIRE(rerand_refs_idle(refs, held));
 }
 
 static void
 sleeper_pins_only_its_own_mapping(void)
 {
-	unsigned slot = rerand_refs_enter(refs, 0);
+	unsigned slot = enter(0);
 
 	for (int i = 0; i < 4 * RERAND_SLOTS; i++) {
 		move();
 		REQUIRE(moves - freed == 1);
 	}
 	use(slot);
-	rerand_refs_leave(refs, 3, slot);
+	leave(3, slot);
 	reap();
 	REQUIRE(moves == freed);
 }
@@ -150,14 +181,14 @@ sleeper_pins_only_its_own_mapping(void)
 static void
 call(void)
 {
-	unsigned slot = rerand_refs_enter(refs, rand_r(&seed) % CPUS);
+	unsigned slot = enter(rand_r(&seed) % CPUS);
 
 	use(slot);
 	if (rand_r(&seed) % 4 == 0)
 		call();
 	race();
 	use(slot);
-	rerand_refs_leave(refs, rand_r(&seed) % CPUS, slot);
+	leave(rand_r(&seed) % CPUS, slot);
 }
 
 static void *
@@ -193,9 +224,7 @@ callers_race_the_mover(void)
 int
 main(void)
 {
-	refs = aligned_alloc(RERAND_REFS_ALIGN, rerand_refs_size(CPUS));
-	REQUIRE(refs != NULL);
-	memset(refs, 0, rerand_refs_size(CPUS));
+	REQUIRE((refs->rr_counts = calloc(CPUS, RERAND_CPU_STRIDE)) != NULL);
 	refs->rr_ncpus = CPUS;
 	map(0);
 
@@ -206,6 +235,6 @@ main(void)
 	callers_race_the_mover();
 
 	free(mappings[rerand_refs_current(refs)]);
-	free(refs);
+	free(refs->rr_counts);
 	return (0);
 }

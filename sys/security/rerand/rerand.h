@@ -48,6 +48,7 @@ struct rerand_control {
 #ifdef _KERNEL
 struct linker_file;
 struct rerand_image;
+struct thread;
 
 int rerand_load(struct linker_file *);
 void rerand_unload(struct linker_file *);
@@ -59,10 +60,19 @@ bool rerand_link_reaches(struct linker_file *, uintptr_t base, const void *rela,
     int (*lookup)(struct linker_file *, size_t, int, uintptr_t *));
 void rerand_link_release(const struct linker_file *);
 
+/* The return address in a frame's word, given where its function is running. */
+uintptr_t rerand_return_address(uintptr_t pc, uintptr_t word);
+/* Like kstack_contains(), for both a thread's own stack and a borrowed one. */
+bool rerand_stack_contains(struct thread *, vm_offset_t, size_t);
+
+/* cfi-tables puts calls to these in movable modules. */
+void *rerand_caller(u_int depth);
+void rerand_longjmp(const uintptr_t *buffer);
+
 /* For wrappers, which have live arguments or a result in registers. */
 #define __rerand_gate __attribute__((__preserve_most__))
-__rerand_gate u_long rerand_enter(const struct rerand_image *);
-__rerand_gate void rerand_leave(const struct rerand_image *, u_long);
+__rerand_gate vm_offset_t __rerand_borrow(const struct rerand_image *);
+__rerand_gate void __rerand_give_back(vm_offset_t);
 #endif
 
 #endif /* !_SECURITY_RERAND_RERAND_H_ */

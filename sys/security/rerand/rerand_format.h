@@ -19,12 +19,8 @@
  * Such a mapping occupies a slot, and is known by its displacement from the
  * linker's.
  *
- * A function's name and address belong to its wrapper, in the fixed part:
- *
- *	f:		slot = rerand_enter(image)
- *			call f.enter, with f's arguments, and slot in %r10
- *			rerand_leave(image, slot)
- *	f.enter:	jump to f.movable + ri_displacement[slot]
+ * A function's name and address belong to its wrapper f, in the fixed part,
+ * which calls the body f.movable in the current mapping; see docs/wrappers.md.
  */
 
 #ifndef _SECURITY_RERAND_RERAND_FORMAT_H_
@@ -36,7 +32,7 @@
 #endif
 
 /* Changes whenever the image or the wrappers' protocol does. */
-#define RERAND_FORMAT_VERSION 1
+#define RERAND_FORMAT_VERSION 2
 
 /* The most mappings that a module has at once; a power of two. */
 #define RERAND_SLOTS	 128
@@ -68,6 +64,27 @@
 #define RERAND_IMAGE_SECTION "set_" RERAND_IMAGE_SET
 #define RERAND_IMAGE_SYMBOL  "__rerand_image"
 
+/* The first word of the local GOT, with which return addresses are xored. */
+#define RERAND_KEY_SYMBOL "__rerand_key"
+
+/*
+ * Where wrappers find td_kstack and md_stack_base in a thread, and the head of
+ * a CPU's list of stacks.  The kernel does not compile if one of these is
+ * wrong.
+ */
+#define RERAND_TD_KSTACK     1264
+#define RERAND_TD_STACK_BASE 1680
+#define RERAND_PC_STACK	     4088
+
+/* The bytes at the top of a borrowed stack that are the kernel's. */
+#define RERAND_STACK_HEADER 64
+
+/* One CPU's counts of a module's calls, aligned to the size of one array. */
+struct rerand_counts {
+	uint64_t rn_entered[RERAND_SLOTS];
+	uint64_t rn_left[RERAND_SLOTS];
+};
+
 enum rerand_part {
 	RERAND_TEXT,
 	RERAND_RODATA,
@@ -87,10 +104,12 @@ struct rerand_refs;
 struct rerand_image {
 	/* Set by the kernel.  A free slot has 0, which leads to a fault. */
 	uintptr_t ri_displacement[RERAND_SLOTS];
+	uintptr_t ri_counter;	/* the current slot's rn_entered, from %gs */
+	uint64_t ri_stack_size; /* 0 while calls stay on their own stacks */
 	struct rerand_refs *ri_refs;
 
 	uint32_t ri_version;
-	uint32_t ri_nlocal; /* entries in the local GOT */
+	uint32_t ri_keyed; /* whether the text uses the key */
 	struct rerand_extent ri_parts[RERAND_PARTS];
 };
 

@@ -115,4 +115,14 @@ void rerand_space_flush(void);
 u_int rerand_space_entropy(vm_size_t);
 bool rerand_space_contains(vm_offset_t);
 
+/* rerand_stacks.c */
+/* Lets a module's calls borrow stacks, or stops them. */
+void rerand_stacks_lend(const struct rerand_module *, bool);
+/* For each pass, before its flush.  Returns when it wants the next. */
+sbintime_t rerand_stacks_tend(sbintime_t now, bool moved);
+/* Fills in rs_calls and the figures for stacks.  The lock may be shared. */
+void rerand_count_calls(const struct rerand_module *, struct rerand_status *);
+/* Takes back a stack that no thread is on.  Needs no lock. */
+void rerand_stack_put(vm_offset_t);
+
 #endif /* !_SECURITY_RERAND_RERAND_INTERNAL_H_ */

@@ -99,20 +99,6 @@ local_got_alloc(struct rerand_module *rm, u_int slot, int wait)
 		local_got_free(rm, slot);
 }
 
-static void
-local_got_fill(const struct rerand_module *rm, const uintptr_t *got,
-    uintptr_t displacement)
-{
-	const uintptr_t *linked;
-	uintptr_t address;
-
-	linked = (const uintptr_t *)part(rm, RERAND_LOCAL_GOT)->re_start;
-	for (u_int i = 0; i < rm->rm_image->ri_nlocal; i++) {
-		address = linked[i] + displacement;
-		cfi_write(&got[i], &address, sizeof(address));
-	}
-}
-
 /* Works out once what every mapping will copy.  Needs no lock. */
 void
 rerand_mapping_init(struct rerand_module *rm)
@@ -130,6 +116,7 @@ int
 rerand_mapping_create(struct rerand_module *rm, u_int slot, int wait)
 {
 	vm_offset_t start;
+	uint64_t key;
 	void *got;
 	bool seeded;
 
@@ -145,7 +132,8 @@ rerand_mapping_create(struct rerand_module *rm, u_int slot, int wait)
 	start = rerand_space_map(rm->rm_entries, atop(rm->rm_size), wait);
 	if (start == 0)
 		return (ENOMEM);
-	local_got_fill(rm, got, start - rm->rm_start);
+	key = rerand_random();
+	cfi_write(got, &key, sizeof(key));
 
 	rm->rm_guessable = !seeded;
 	rm->rm_nslots = MAX(rm->rm_nslots, slot + 1);

@@ -1,8 +1,8 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * Takes charge of a movable module when the linker has relocated it, lets its
- * wrappers in and out, and lets go of it before the linker frees it.
+ * Takes charge of a movable module when the linker has relocated it, and lets
+ * go of it before the linker frees it.
  */
 
 #include <sys/param.h>
@@ -12,7 +12,6 @@
 #include <sys/lock.h>
 #include <sys/pcpu.h>
 #include <sys/proc.h>
-#include <sys/smp.h>
 
 #include <vm/vm.h>
 #include <vm/pmap.h>
@@ -42,19 +41,6 @@ struct rerand_module_list rerand_modules = TAILQ_HEAD_INITIALIZER(
 static struct rerand_module *published;
 static u_int walkers;
 
-__rerand_gate u_long
-rerand_enter(const struct rerand_image *image)
-{
-	return (rerand_refs_enter(image->ri_refs, curcpu));
-}
-
-__rerand_gate void
-rerand_leave(const struct rerand_image *image, u_long slot)
-{
-	/* The slot has been on the stack, within reach of the module's bugs. */
-	rerand_refs_leave(image->ri_refs, curcpu, slot % RERAND_SLOTS);
-}
-
 static bool
 is_whole_pages(const struct linker_file *lf, vm_offset_t start, vm_size_t size)
 {
@@ -81,9 +67,6 @@ movable_size(const struct linker_file *lf, const struct rerand_image *image)
 			return (0);
 		size += parts[i].re_size;
 	}
-	if (image->ri_nlocal >
-	    parts[RERAND_LOCAL_GOT].re_size / sizeof(uintptr_t))
-		return (0);
 	return (size);
 }
 
@@ -121,7 +104,6 @@ module_create(const struct linker_file *lf, const struct rerand_image *image,
     vm_size_t size)
 {
 	struct rerand_module *rm;
-	struct rerand_refs *refs;
 
 	rm = module_alloc(lf);
 	rm->rm_image = image;
@@ -130,10 +112,7 @@ module_create(const struct linker_file *lf, const struct rerand_image *image,
 	rm->rm_status.rs_entropy_bits = rerand_space_entropy(size);
 	rerand_mapping_init(rm);
 
-	refs = malloc_aligned(rerand_refs_size(mp_maxid + 1), RERAND_REFS_ALIGN,
-	    M_RERAND, M_WAITOK | M_ZERO);
-	refs->rr_ncpus = mp_maxid + 1;
-	cfi_write(&image->ri_refs, &refs, sizeof(refs));
+	rerand_refs_create(image);
 	return (rm);
 }
 
@@ -141,6 +120,7 @@ static void
 module_destroy(struct rerand_module *rm)
 {
 	sx_xlock(&rerand_lock);
+	rerand_stacks_lend(rm, false);
 	rerand_mapping_fini(rm);
 	sx_xunlock(&rerand_lock);
 
@@ -148,7 +128,7 @@ module_destroy(struct rerand_module *rm)
 	if (protect(rm, VM_PROT_RW) != 0)
 		panic("rerand: %s: cannot restore the direct map",
 		    rm->rm_status.rs_name);
-	free(rm->rm_image->ri_refs, M_RERAND);
+	rerand_refs_destroy(rm->rm_image->ri_refs);
 	free(rm, M_RERAND);
 }
 
@@ -281,7 +261,7 @@ rerand_unload(struct linker_file *lf)
 	/*
 	 * The module has agreed that nothing runs in it any more, but a call
 	 * that has just told it so may still be returning.  The wait is bounded
-	 * because a call that ended in kthread_exit(9) never returns.
+	 * because a module may have left a thread of its own asleep.
 	 */
 	for (waited = 0; waited < DRAIN_MS && !is_idle(rm); waited++)
 		pause_sbt("rerand", SBT_1MS, 0, 0);

@@ -66,10 +66,12 @@ pass(sbintime_t now)
 {
 	struct rerand_module *following, *rm;
 	sbintime_t next, poll, wanted;
+	bool moved = false;
 
 	next = SBT_MAX;
 	TAILQ_FOREACH_SAFE (rm, &busy, rm_busy_link, following) {
 		wanted = move_if_due(rm, now);
+		moved |= rm->rm_moved == now;
 		rerand_reap(rm);
 		if (!BIT_EMPTY(RERAND_SLOTS, &rm->rm_retired)) {
 			poll = MIN(MAX(now - rm->rm_moved, POLL_MIN), POLL_MAX);
@@ -79,6 +81,8 @@ pass(sbintime_t now)
 			rerand_unschedule(rm);
 		next = MIN(next, wanted);
 	}
+	wanted = rerand_stacks_tend(now, moved);
+	next = MIN(next, wanted);
 	rerand_space_flush();
 	return (next);
 }
@@ -120,6 +124,7 @@ rerand_schedule(struct rerand_module *rm)
 		TAILQ_INSERT_TAIL(&busy, rm, rm_busy_link);
 	rm->rm_busy = true;
 	rm->rm_due = 0;
+	rerand_stacks_lend(rm, rm->rm_status.rs_enabled);
 
 	/* Preloaded modules come before the scheduler, and the thread. */
 	if (!cold)

@@ -1,8 +1,8 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * Counts the calls inside each mapping of a module.  The host tests compile
- * this same file, so it uses the compiler's atomics and nothing of the kernel.
+ * Counts the calls inside each mapping of a module.  The caller's side is in
+ * the wrappers, and tests/model/mappings.pml checks the two together.
  *
  * Invariant: once a slot has stopped being current and has then been seen idle,
  * no call is inside it, and none enters until it is current again.
@@ -14,18 +14,18 @@
  *	... run, perhaps sleep ...	sum entered[s] over CPUs	(E)
  *	left[s]++	      (F)	equal? tear down slot s
  *
- * A, B, C and E are sequentially consistent: either B sees C and the caller
- * backs out, or E sees A.  D pairs with F and comes before E, so each exit that
- * is counted has its entry counted too, though a call may leave on another CPU.
- * Equal sums therefore mean that every call has left.  One signed count per CPU
- * would not do: a caller that backs out could cancel one that is inside.
+ * A is locked and a fence follows C: either B sees C and the caller backs out,
+ * or E sees A.  D pairs with F and comes before E, so each exit that is counted
+ * has its entry counted too, though a call may leave on another CPU.  Equal
+ * sums therefore mean that every call has left.  One signed count per CPU would
+ * not do: a caller that backs out could cancel one that is inside.
  *
  * Counts are never reset or freed while the module is loaded, so a caller may
  * stall for any time before A.  If its slot is current again by B, it has
  * entered the new mapping there, which B's pairing with C makes visible.
  *
- * The CPU number only spreads the cache traffic, and may be stale.  Callers
- *take no lock and never wait for the mover, so they may be in any context.
+ * A and F are one instruction each, relative to %gs, so only a count's own CPU
+ * writes it.  Callers take no lock and never wait, and may be in any context.
  */
 
 #ifndef _SECURITY_RERAND_RERAND_REFS_H_
@@ -38,69 +38,37 @@
 #include <stddef.h>
 #endif
 
-/* Two lines, since x86 fetches them in pairs. */
-#define RERAND_REFS_ALIGN 128
+/* From one CPU's %gs to the next one's. */
+#define RERAND_CPU_STRIDE 4096
 
 /* Where a test may let other threads run. */
 #ifndef RERAND_REFS_RACE
 #define RERAND_REFS_RACE()
 #endif
 
-struct rerand_count {
-	uint64_t rn_entered;
-	uint64_t rn_left;
-};
-
-/* Starts out zeroed, but for rr_ncpus. */
 struct rerand_refs {
-	unsigned rr_current;
+	struct rerand_counts *rr_counts; /* the first CPU's */
 	unsigned rr_ncpus;
-	_Alignas(
-	    RERAND_REFS_ALIGN) struct rerand_count rr_counts[][RERAND_SLOTS];
+	unsigned rr_current;
+	const struct rerand_image *rr_image;
+
+	uint64_t rr_stack_misses;
+	/* Its share of the totals, less the totals while it is moving. */
+	uint64_t rr_stacks_allocated;
+	uint64_t rr_stacks_freed;
 };
 
-static inline size_t
-rerand_refs_size(unsigned ncpus)
+static inline struct rerand_counts *
+rerand_refs_counts(const struct rerand_refs *refs, size_t cpu)
 {
-	return (sizeof(struct rerand_refs) +
-	    sizeof(struct rerand_count[RERAND_SLOTS]) * ncpus);
+	return (refs->rr_counts +
+	    cpu * (RERAND_CPU_STRIDE / sizeof(struct rerand_counts)));
 }
 
 static inline unsigned
 rerand_refs_current(const struct rerand_refs *refs)
 {
-	return (__atomic_load_n(&refs->rr_current, __ATOMIC_SEQ_CST));
-}
-
-static inline void
-rerand_refs_leave(struct rerand_refs *refs, unsigned cpu, unsigned slot)
-{
-	__atomic_fetch_add(&refs->rr_counts[cpu][slot].rn_left, 1,
-	    __ATOMIC_RELEASE);
-}
-
-/* Returns the slot that the caller now holds. */
-static inline unsigned
-rerand_refs_enter(struct rerand_refs *refs, unsigned cpu)
-{
-	unsigned slot;
-
-	for (;;) {
-		slot = rerand_refs_current(refs);
-		RERAND_REFS_RACE();
-		__atomic_fetch_add(&refs->rr_counts[cpu][slot].rn_entered, 1,
-		    __ATOMIC_SEQ_CST);
-		if (rerand_refs_current(refs) == slot)
-			return (slot);
-		rerand_refs_leave(refs, cpu, slot);
-	}
-}
-
-/* Sends new calls to a slot.  There is one mover at a time. */
-static inline void
-rerand_refs_switch(struct rerand_refs *refs, unsigned slot)
-{
-	__atomic_store_n(&refs->rr_current, slot, __ATOMIC_SEQ_CST);
+	return (refs->rr_current);
 }
 
 static inline bool
@@ -111,14 +79,24 @@ rerand_refs_idle(const struct rerand_refs *refs, unsigned slot)
 
 	entered = left = 0;
 	for (cpu = 0; cpu < refs->rr_ncpus; cpu++)
-		left += __atomic_load_n(&refs->rr_counts[cpu][slot].rn_left,
+		left += __atomic_load_n(&rerand_refs_counts(refs, cpu)
+					    ->rn_left[slot],
 		    __ATOMIC_ACQUIRE);
 	RERAND_REFS_RACE();
 	for (cpu = 0; cpu < refs->rr_ncpus; cpu++)
-		entered +=
-		    __atomic_load_n(&refs->rr_counts[cpu][slot].rn_entered,
-			__ATOMIC_SEQ_CST);
+		entered += __atomic_load_n(&rerand_refs_counts(refs, cpu)
+					       ->rn_entered[slot],
+		    __ATOMIC_SEQ_CST);
 	return (entered == left);
 }
+
+/* rerand_refs.c */
+void rerand_refs_create(const struct rerand_image *);
+void rerand_refs_destroy(struct rerand_refs *);
+/* Sends new calls to a slot.  There is one mover at a time. */
+void rerand_refs_switch(struct rerand_refs *, unsigned slot);
+/* In place of the exit of a call that will never return to its wrapper. */
+void rerand_refs_leave(struct rerand_refs *, unsigned slot);
+uint64_t rerand_refs_calls(const struct rerand_refs *);
 
 #endif /* !_SECURITY_RERAND_RERAND_REFS_H_ */

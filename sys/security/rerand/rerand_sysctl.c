@@ -37,6 +37,7 @@ sysctl_status(SYSCTL_HANDLER_ARGS)
 	TAILQ_FOREACH (rm, &rerand_modules, rm_link) {
 		rs = rm->rm_status;
 		rerand_count_pinned(rm, &rs);
+		rerand_count_calls(rm, &rs);
 		error = SYSCTL_OUT(req, &rs, sizeof(rs));
 		if (error != 0)
 			break;

@@ -50,6 +50,7 @@ private:
   MovableObject &Object;
   std::array<unsigned, RERAND_PARTS> Parts;
   unsigned Enter, Image;
+  bool Keyed;
   StringMap<unsigned> GlobalBodies;
   std::map<std::pair<unsigned, int64_t>, uint64_t> Constants;
 };
@@ -70,6 +71,9 @@ Splitter::Splitter(MovableObject &Object) : Object(Object) {
   Enter = Object.getOrAddSection(RERAND_ENTER_SECTION);
   Image = Object.getOrAddSection(RERAND_IMAGE_SECTION);
   Object.define(RERAND_IMAGE_SYMBOL, Image, 0);
+  Keyed = any_of(Object.Symbols,
+                 [](const auto &S) { return S.Name == RERAND_KEY_SYMBOL; });
+  Object.define(RERAND_KEY_SYMBOL, Parts[RERAND_LOCAL_GOT], 0);
 }
 
 bool Splitter::isMovable(unsigned Symbol) const {
@@ -168,6 +172,7 @@ void Splitter::checkResolvers() const {
 void Splitter::writeImage() {
   rerand_image Contents = {};
   Contents.ri_version = RERAND_FORMAT_VERSION;
+  Contents.ri_keyed = Keyed;
   for (auto [Part, Section] : enumerate(Parts)) {
     Contents.ri_parts[Part].re_size = Object.Sections[Section].Contents.size();
     Object.relocate(Image,

@@ -199,7 +199,8 @@ std::vector<std::string> cfi::movableFlags() {
           "-D_SDT_ASM_PROBE_OPERAND=\"p\""};
 }
 
-void cfi::makeMovable(Module &M) {
+void cfi::makeMovable(Module &M, bool BorrowsStacks) {
+  prepareForWrappers(M);
   passOnRetpolines(M);
   SetVector<Function *> Fixed = chooseFixed(M);
   std::vector<Function *> Bodies = definitions(M);
@@ -209,7 +210,7 @@ void cfi::makeMovable(Module &M) {
     // Modules can import even a static symbol, so no body keeps its name.
     std::string Name = Body->getName().str();
     Body->setName(Name + RERAND_BODY_SUFFIX);
-    wrap(*Body, Name);
+    wrap(*Body, Name, BorrowsStacks);
     Body->setSection(RERAND_TEXT_SECTION);
   }
   moveData(M);

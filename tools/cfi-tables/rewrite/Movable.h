@@ -23,7 +23,7 @@ std::vector<std::string> movableFlags();
 
 /// Puts the unit's code in the movable part, behind wrappers in the fixed part.
 /// Must run after every pass that adds a function or takes an address.
-void makeMovable(llvm::Module &M);
+void makeMovable(llvm::Module &M, bool BorrowsStacks);
 
 /// Leaves all of the unit in the fixed part, which can load anywhere.
 void makePinned(llvm::Module &M);

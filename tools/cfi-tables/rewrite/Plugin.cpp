@@ -89,11 +89,11 @@ void Compilation::last(Module &M) {
   M.appendModuleInlineAsm(Out.assembly() + ".set " + UnitSymbol + Out.unit() +
                           ", 0");
   if (O.Movable)
-    makeMovable(M);
+    makeMovable(M, !O.WrappersOnly);
   else if (O.Pinned)
     makePinned(M);
-  if (O.Returns)
-    guardReturns(M, Out, *O.Returns);
+  if (O.Returns || O.Movable)
+    guardReturns(M, Out, O);
 }
 
 static void registerPasses(PassBuilder &Builder) {

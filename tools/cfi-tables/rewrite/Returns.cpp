@@ -3,7 +3,9 @@
 //
 // A check must follow the epilogue, and a marker the very call instruction, so
 // neither can be written in bitcode. They go in as the object is written: this
-// streamer takes the place of LLVM's, and sees inline assembly too.
+// streamer takes the place of LLVM's, and sees inline assembly too. The
+// encryption of return addresses in movable code goes in here for the same
+// reason.
 
 #include "facts/Extract.h"
 #include "rewrite/AsmListing.h"
@@ -35,11 +37,17 @@ namespace {
 struct Routine {
   Node Label;
   ReturnForm Form = ReturnForm::Plain;
-  bool Compiled = false, Returns = true;
+  bool Compiled = false, Returns = true, Keyed = false;
+  /// In a wrapper, the label of the body that it calls.
+  Node Body = 0;
 };
 
 /// By symbol. LLVM makes a streamer through a plain function, with no context.
 StringMap<Routine> Routines;
+bool Checked;
+
+/// The code generator calls this first of all, in a function that asks it to.
+constexpr StringRef EntryHook = "__fentry__";
 
 class Guard : public MCELFStreamer {
 public:
@@ -57,7 +65,7 @@ public:
   void emitInstruction(const MCInst &Inst, const MCSubtargetInfo &STI) override;
 
 private:
-  bool byHand() const { return Inline || !Current.Compiled; }
+  bool byHand() const { return (Inline && !Current.Body) || !Current.Compiled; }
   /// LLVM does not install the header that numbers them.
   unsigned opcode(StringRef Name) const {
     unsigned Number = 0;
@@ -67,6 +75,7 @@ private:
   }
   void lead(Node From, Node To);
   void check(const MCSubtargetInfo &STI);
+  void cipher(bool Clear);
 
   std::unique_ptr<MCInstrInfo> Instructions{x86Target().createMCInstrInfo()};
   const unsigned CallOpcode = opcode("CALL64pcrel32"),
@@ -119,7 +128,7 @@ ReturnForm formFor(const llvm::Function &F, ReturnForm Usual) {
 } // namespace
 
 void Guard::lead(Node From, Node To) {
-  if (!From || From == To)
+  if (!Checked || !From || From == To)
     return;
   pushSection();
   switchSection(getContext().getELFSection(LeadsSection, ELF::SHT_PROGBITS, 0));
@@ -160,7 +169,36 @@ void Guard::check(const MCSubtargetInfo &STI) {
   emitBytes(Code.After);
 }
 
+/// Encrypts or decrypts the return address, which is at the top of the stack.
+void Guard::cipher(bool Clear) {
+  MCContext &Context = getContext();
+  MCSymbol *Key = Context.getOrCreateSymbol(RERAND_KEY_SYMBOL),
+           *Next = Context.createTempSymbol();
+  emitSymbolAttribute(Key, MCSA_Hidden);
+  emitBytes("\x4c\x8b\x1d"); // movq key(%rip), %r11
+  emitValue(MCBinaryExpr::createSub(MCSymbolRefExpr::create(Key, Context),
+                                    MCSymbolRefExpr::create(Next, Context),
+                                    Context),
+            sizeof(int32_t));
+  MCELFStreamer::emitLabel(Next);
+  emitBytes("\x4c\x31\x1c\x24"); // xorq %r11, (%rsp)
+  if (Clear)
+    emitBytes("\x45\x31\xdb"); // xorl %r11d, %r11d
+}
+
 void Guard::emitInstruction(const MCInst &Inst, const MCSubtargetInfo &STI) {
+  if (Current.Keyed && !Inline) {
+    if (Inst.getOpcode() == CallOpcode)
+      if (auto *Ref = referenceIn(Inst.getOperand(0).getExpr());
+          Ref && Ref->getSymbol().getName() == EntryHook)
+        return cipher(/*Clear=*/true);
+    // A check starts by overwriting %r11.
+    if (Inst.getOpcode() == ReturnOpcode)
+      cipher(/*Clear=*/!Checked);
+  }
+  if (!Checked)
+    return MCELFStreamer::emitInstruction(Inst, STI);
+
   const MCInstrDesc &Desc = Instructions->get(Inst.getOpcode());
   FallsThrough = !Desc.isBarrier() && !Desc.isReturn();
   if (Inst.getOpcode() == ReturnOpcode && Current.Label)
@@ -175,11 +213,23 @@ void Guard::emitInstruction(const MCInst &Inst, const MCSubtargetInfo &STI) {
   else if (Target && Target->Returns)
     emitBytes(marker(Target->Label,
                      byHand() || Target->Form == ReturnForm::Transparent));
+  else if (!Target && Desc.isCall() && Current.Body)
+    emitBytes(marker(Current.Body, /*Skipped=*/false));
   else if (!Target && byHand() && Desc.isCall() && Inst.getOperand(0).isExpr())
     emitBytes(marker(Current.Label, /*Skipped=*/true)); // A local subroutine.
 }
 
-void guardReturns(Module &M, Facts &Out, ReturnForm Usual) {
+/// A callee that was reached by a jump would find its return address encrypted.
+static void prepareForKey(llvm::Function &F) {
+  F.addFnAttr("fentry-call", "true");
+  for (Instruction &I : instructions(F))
+    if (auto *Call = dyn_cast<CallInst>(&I))
+      Call->setTailCallKind(CallInst::TCK_NoTail);
+}
+
+void guardReturns(Module &M, Facts &Out, const Options &O) {
+  ReturnForm Usual = O.Returns.value_or(ReturnForm::Plain);
+  Checked = O.Returns.has_value();
   std::string Leads;
   auto Label = [&](const GlobalValue &Global) {
     return Out.function(symbolOf(Global), Global.hasLocalLinkage());
@@ -195,21 +245,28 @@ void guardReturns(Module &M, Facts &Out, ReturnForm Usual) {
     else if (isa<GlobalIFunc>(Global))
       Leads += leadDirective(R.Label, cfi_flow_part(R.Label, Interior));
   }
-  // A tail call would let its callee return to all of its caller's callers.
-  for (llvm::Function &F : M)
-    if (!F.isDeclaration())
+  for (llvm::Function &F : M) {
+    if (F.isDeclaration())
+      continue;
+    StringRef Name = symbolOf(F);
+    Routine &R = Routines[Name];
+    R.Keyed = F.getSection() == RERAND_TEXT_SECTION && !O.WrappersOnly;
+    if (R.Keyed)
+      prepareForKey(F);
+    // A tail call would let its callee return to all of its caller's callers.
+    if (Checked || R.Keyed)
       F.addFnAttr("disable-tail-calls", "true");
-  // A wrapper calls its body by way of a stub that only jumps.
-  for (const llvm::Function &F : M)
-    if (StringRef Name = symbolOf(F); F.getSection() == RERAND_ENTER_SECTION) {
-      Name = Name.rsplit('.').first;
-      auto *Body = M.getFunction((Name + RERAND_BODY_SUFFIX).str());
-      Routines[symbolOf(F)] = {Label(*Body), Usual, true};
+
+    if (auto *Body = M.getFunction((Name + RERAND_BODY_SUFFIX).str())) {
+      if (F.getSection() == RERAND_ENTER_SECTION)
+        R.Body = Label(*Body);
       // The link sends other units' calls straight to a global body.
       if (!Body->hasLocalLinkage())
-        Leads += leadDirective(Routines[Name].Label, Label(*Body));
+        Leads += leadDirective(R.Label, Label(*Body));
     }
-  M.appendModuleInlineAsm(Leads + ".globl " + ReturnMiss + "\n");
+  }
+  if (Checked)
+    M.appendModuleInlineAsm(Leads + ".globl " + ReturnMiss + "\n");
 
   TargetRegistry::RegisterELFStreamer(
       const_cast<Target &>(x86Target()),

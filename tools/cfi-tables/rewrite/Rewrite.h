@@ -18,8 +18,8 @@ namespace cfi {
 
 class Facts;
 struct Function;
+struct Options;
 struct Rules;
-enum class ReturnForm;
 
 /// Applies the interpositions meant for this unit, before its facts are taken.
 void interpose(llvm::Module &M, const Rules &R);
@@ -38,9 +38,9 @@ void markTargets(llvm::Module &M, Facts &Out,
 /// Leaves no indirect jump but through a bounded, read-only table.
 void guardJumps(llvm::Module &M);
 
-/// Has the code generator mark each call and check each return, in the form
-/// \p Usual where the calling convention allows. This must come last.
-void guardReturns(llvm::Module &M, Facts &Out, ReturnForm Usual);
+/// Has the code generator mark each call and check each return, and encrypt the
+/// return addresses of movable code, as \p O asks. This must come last.
+void guardReturns(llvm::Module &M, Facts &Out, const Options &O);
 
 } // namespace cfi
 

@@ -1,7 +1,14 @@
 //===- Wrappers.cpp - The ways into a module that moves -------------------===//
 // SPDX-License-Identifier: BSD-2-Clause
 //
-// Wrappers are IR, so the code generator forwards stack arguments and structs.
+// A wrapper counts its call into the current mapping, borrows a stack, copies
+// the arguments that are in memory, and calls the body. It is written in
+// assembly, in the three registers that hold no argument, because every
+// instruction here is paid on each call. docs/wrappers.md has the listing, and
+// tests/model the protocol.
+//
+// No signature says how many variable arguments there are, so a variadic
+// function is split into a va_start and the rest, which takes a va_list.
 //
 //===----------------------------------------------------------------------===//
 
@@ -9,14 +16,273 @@
 
 #include "security/rerand/rerand_format.h"
 
-#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 
 using namespace llvm;
 using namespace cfi;
+
+/// Names the rest of a variadic function, and is an attribute of it.
+constexpr StringRef RestSuffix = ".va";
+constexpr uint64_t Word = 8, StackAlignment = 16;
+
+// Each piece of a wrapper has its rare paths apart, to follow the return.
+// The frame holds the slot's counter at -8, and td_kstack as it was at -16.
+
+constexpr StringLiteral Enter = R"(
+  pushq %rbp
+  movq %rsp, %rbp
+1:
+  movq @COUNTER, %r10
+  lock incq %gs:(%r10)
+  cmpq @COUNTER, %r10
+  jne 6f
+  pushq %r10
+)";
+
+constexpr StringLiteral EnterAside = R"(
+6:
+  incq %gs:@LEFT(%r10)
+  jmp 1b
+)";
+
+// td_kstack changes before %rsp does, and is restored after it, so a handler
+// that interrupts either step finds a stack borrowed already.
+constexpr StringLiteral Borrow = R"(
+  movq %gs:0, %r11
+  movq @KSTACK(%r11), %rax
+  pushq %rax
+  movq @SIZE, %r10
+  addq %r10, %rax
+  cmpq @BASE(%r11), %rax
+  jne 3f
+  subq %rsp, %rax
+  cmpq %r10, %rax
+  ja 3f
+  xorl %eax, %eax
+  xchgq %rax, %gs:@HEAD
+  testq %rax, %rax
+  jz 7f
+2:
+  movq %rax, @KSTACK(%r11)
+  leaq -@HEADER(%rax,%r10), %rsp
+3:
+  movl -8(%rbp), %r10d
+)";
+
+// Whatever %r10 holds, the displacement comes from read-only memory.
+constexpr StringLiteral CallBody = R"(
+  andl $$@MASK, %r10d
+  leaq ${0:c}(%rip), %rax
+  leaq ${1:c}(%rip), %r11
+  addq (%rax,%r10), %r11
+  callq *%r11
+)";
+
+constexpr StringLiteral GiveBack = R"(
+  movq %gs:0, %r11
+  movq @KSTACK(%r11), %rcx
+  movq -16(%rbp), %r10
+  cmpq %r10, %rcx
+  je 4f
+  leaq -16(%rbp), %rsp
+  movq %r10, @KSTACK(%r11)
+  xchgq %rcx, %gs:@HEAD
+  testq %rcx, %rcx
+  jnz 8f
+4:
+)";
+
+// These two keep every register but %r11 and a result.
+constexpr StringLiteral StackAside = R"(
+7:
+  pushq %rdi
+  pushq %r11
+  leaq ${0:c}(%rip), %rdi
+  callq __rerand_borrow@PLT
+  popq %r11
+  popq %rdi
+  testq %rax, %rax
+  jnz 2b
+  jmp 3b
+8:
+  xchgq %rcx, %rdi
+  callq __rerand_give_back@PLT
+  movq %rcx, %rdi
+  jmp 4b
+)";
+
+constexpr StringLiteral Leave = R"(
+  movq -8(%rbp), %rcx
+  incq %gs:@LEFT(%rcx)
+  leave
+  retq
+)";
+
+static std::string substitute(std::string Text) {
+  auto InImage = [](size_t At) { return "${0:c}+" + utostr(At) + "(%rip)"; };
+  const std::pair<StringRef, std::string> Values[] = {
+      {"@COUNTER", InImage(offsetof(rerand_image, ri_counter))},
+      {"@SIZE", InImage(offsetof(rerand_image, ri_stack_size))},
+      {"@LEFT", utostr(offsetof(rerand_counts, rn_left))},
+      {"@MASK", utostr((RERAND_SLOTS - 1) * Word)},
+      {"@KSTACK", utostr(RERAND_TD_KSTACK)},
+      {"@BASE", utostr(RERAND_TD_STACK_BASE)},
+      {"@HEADER", utostr(RERAND_STACK_HEADER)},
+      {"@HEAD", utostr(RERAND_PC_STACK)}};
+  for (const auto &[Name, Value] : Values)
+    for (size_t At; (At = Text.find(Name)) != std::string::npos;)
+      Text.replace(At, Name.size(), Value);
+  return Text;
+}
+
+/// The size and alignment of \p F's arguments in memory. The size is exact for
+/// integers, pointers and structs, and otherwise errs by copying too much.
+static std::pair<uint64_t, uint64_t> memoryArguments(const Function &F) {
+  constexpr uint64_t Registers = 6, HomeWords = 4;
+  if (F.getCallingConv() == CallingConv::Win64)
+    return {Word * std::max<uint64_t>(F.arg_size(), HomeWords), StackAlignment};
+
+  const DataLayout &Layout = F.getParent()->getDataLayout();
+  uint64_t Used = 0, Size = 0, Strictest = StackAlignment;
+  for (const Argument &A : F.args()) {
+    Type *T = A.hasByValAttr() ? A.getParamByValType() : A.getType();
+    uint64_t Words = divideCeil(Layout.getTypeAllocSize(T), Word);
+    uint64_t Alignment = Layout.getABITypeAlign(T).value();
+    if (A.hasByValAttr())
+      Alignment = A.getParamAlign().value_or(Align(Alignment)).value();
+    else if ((Used += Words) <= Registers && Words == 1)
+      continue;
+    Size = alignTo(Size, Alignment) + Words * Word;
+    Strictest = std::max(Strictest, Alignment);
+  }
+  return {Size, Strictest};
+}
+
+static std::string copyArguments(const Function &F) {
+  constexpr uint64_t MostUnrolled = 8;
+  auto [Size, Alignment] = memoryArguments(F);
+  std::string Text;
+  if (Alignment > StackAlignment)
+    Text += "andq $$-" + utostr(Alignment) + ", %rsp\n";
+  for (uint64_t At = Size; At % Alignment; At += Word)
+    Text += "pushq $$0\n";
+  if (Size > MostUnrolled * Word)
+    return Text + "movl $$" + utostr(Size / Word) +
+           ", %eax\n5:\npushq 8(%rbp,%rax,8)\ndecl %eax\njnz 5b\n";
+  for (uint64_t At = Size; At; At -= Word)
+    Text += "pushq " + utostr(Word + At) + "(%rbp)\n";
+  return Text;
+}
+
+static Constant *image(Module &M) {
+  auto *Image = cast<GlobalVariable>(M.getOrInsertGlobal(
+      RERAND_IMAGE_SYMBOL, Type::getInt8Ty(M.getContext())));
+  Image->setVisibility(GlobalValue::HiddenVisibility);
+  return Image;
+}
+
+static void defineWrapper(Function &Wrapper, Function &Body, bool Borrows) {
+  static_assert(offsetof(rerand_image, ri_displacement) == 0);
+  std::string Text = Borrows
+                         ? (Enter + Borrow + copyArguments(Body) + CallBody +
+                            GiveBack + Leave + EnterAside + StackAside)
+                               .str()
+                         : (Enter + "pushq %r10\n" + copyArguments(Body) +
+                            CallBody + Leave + EnterAside)
+                               .str();
+  Wrapper.setSection(RERAND_ENTER_SECTION);
+  Wrapper.removeFnAttr(Attribute::AlwaysInline);
+  for (auto Kind : {Attribute::Naked, Attribute::NoInline})
+    Wrapper.addFnAttr(Kind);
+
+  IRBuilder<> B(BasicBlock::Create(Body.getContext(), "", &Wrapper));
+  auto *Type =
+      FunctionType::get(B.getVoidTy(), {B.getPtrTy(), B.getPtrTy()}, false);
+  B.CreateCall(InlineAsm::get(Type, substitute(Text), "i,i", true),
+               {image(*Body.getParent()), &Body});
+  B.CreateUnreachable();
+}
+
+/// Defines the variadic \p F as a call to \p Rest with a va_list.
+static void defineVaStart(Function &F, Function &Rest) {
+  constexpr unsigned ListWords = 3;
+  IRBuilder<> B(BasicBlock::Create(F.getContext(), "", &F));
+  Value *List = B.CreateAlloca(ArrayType::get(B.getPtrTy(), ListWords));
+  B.CreateIntrinsic(Intrinsic::vastart, {B.getPtrTy()}, {List});
+  SmallVector<Value *> Arguments(make_pointer_range(F.args()));
+  Arguments.push_back(List);
+  CallInst *Call = B.CreateCall(&Rest, Arguments);
+  Call->setCallingConv(Rest.getCallingConv());
+  Call->setAttributes(Rest.getAttributes().removeFnAttributes(F.getContext()));
+  if (Call->getType()->isVoidTy())
+    B.CreateRetVoid();
+  else
+    B.CreateRet(Call);
+}
+
+static void splitVariadic(Function &F) {
+  SmallVector<VAStartInst *> Starts;
+  for (Instruction &I : instructions(F))
+    if (auto *Start = dyn_cast<VAStartInst>(&I))
+      Starts.push_back(Start);
+  if (Starts.empty())
+    return;
+
+  Type *Pointer = PointerType::getUnqual(F.getContext());
+  SmallVector<Type *> Types(F.getFunctionType()->params());
+  Types.push_back(Pointer);
+  Function *Rest =
+      Function::Create(FunctionType::get(F.getReturnType(), Types, false),
+                       GlobalValue::InternalLinkage, F.getName() + RestSuffix);
+  F.getParent()->getFunctionList().insert(F.getIterator(), Rest);
+  Rest->setCallingConv(F.getCallingConv());
+  Rest->setAttributes(F.getAttributes());
+  Rest->addFnAttr(RestSuffix);
+  Rest->setSection(F.getSection());
+  Rest->setSubprogram(F.getSubprogram());
+  F.setSubprogram(nullptr);
+
+  Rest->splice(Rest->end(), &F);
+  F.replaceUsesWithIf(
+      Rest, [](const Use &U) { return isa<BlockAddress>(U.getUser()); });
+  for (auto [Old, New] : zip(F.args(), Rest->args()))
+    Old.replaceAllUsesWith(&New);
+  for (VAStartInst *Start : Starts) {
+    IRBuilder<>(Start).CreateIntrinsic(
+        Intrinsic::vacopy, {Pointer},
+        {Start->getArgList(), Rest->getArg(F.arg_size())});
+    Start->eraseFromParent();
+  }
+  defineVaStart(F, *Rest);
+}
+
+/// Calls a function of the kernel's just before \p Call, with its argument.
+static Value *askKernel(CallInst &Call, StringRef Name, Type *Result) {
+  Value *Argument = Call.getArgOperand(0);
+  return IRBuilder<>(&Call).CreateCall(
+      Call.getModule()->getOrInsertFunction(Name, Result, Argument->getType()),
+      Argument);
+}
+
+static void untieFromFrames(Function &F) {
+  for (Instruction &I : make_early_inc_range(instructions(F))) {
+    auto *Call = dyn_cast<CallInst>(&I);
+    if (!Call || Call->arg_empty())
+      continue;
+    if (Call->getIntrinsicID() == Intrinsic::returnaddress) {
+      Call->replaceAllUsesWith(
+          askKernel(*Call, "rerand_caller", Call->getType()));
+      Call->eraseFromParent();
+    } else if (Call->getCalledOperand()->getName() == "longjmp") {
+      askKernel(*Call, "rerand_longjmp", Type::getVoidTy(F.getContext()));
+    }
+  }
+}
 
 bool cfi::isCallee(const Use &U) {
   const auto *Call = dyn_cast<CallBase>(U.getUser());
@@ -29,95 +295,39 @@ static bool takesAddress(const Use &U) {
 
 static bool needsWrapper(const Function &F) {
   return !F.hasLocalLinkage() || F.hasPrefixData() ||
-         any_of(F.uses(), takesAddress);
+         F.hasFnAttribute(RestSuffix) || any_of(F.uses(), takesAddress);
+}
+
+void cfi::prepareForWrappers(Module &M) {
+  for (Function &F : M) {
+    if (F.isDeclarationForLinker())
+      continue;
+    untieFromFrames(F);
+    if (F.isVarArg())
+      splitVariadic(F);
+  }
 }
 
 StringRef cfi::wrapperObstacle(const Function &F) {
-  if (!needsWrapper(F))
-    return "";
-  if (F.isVarArg())
-    return "a wrapper cannot forward variable arguments";
-  if (F.hasFnAttribute(Attribute::Naked) ||
+  if (F.hasFnAttribute(Attribute::Naked))
+    return "it is naked";
+  if (F.hasFnAttribute("no_caller_saved_registers") ||
       F.getAttributes().hasAttrSomewhere(Attribute::Nest) ||
-      !is_contained({CallingConv::C, CallingConv::Fast}, F.getCallingConv()))
-    return "a wrapper cannot forward its calling convention";
+      !is_contained({CallingConv::C, CallingConv::Fast, CallingConv::Win64,
+                     CallingConv::X86_64_SysV},
+                    F.getCallingConv()))
+    return "its calling convention leaves a wrapper no registers";
+  if (any_of(F, [](auto &Block) { return Block.getTerminatingMustTailCall(); }))
+    return "it must make a tail call";
   return "";
 }
 
-static Constant *image(Module &M) {
-  auto *Image = cast<GlobalVariable>(M.getOrInsertGlobal(
-      RERAND_IMAGE_SYMBOL, Type::getInt8Ty(M.getContext())));
-  Image->setVisibility(GlobalValue::HiddenVisibility);
-  return Image;
-}
-
-/// Makes the jump to \p Body in the mapping whose slot is in %r10. Whatever
-/// %r10 holds, the displacement comes from read-only memory.
-static Function *createEnter(Function &Body, const Twine &Name) {
-  static_assert(offsetof(rerand_image, ri_displacement) == 0);
-  Module &M = *Body.getParent();
-  IRBuilder<> B(M.getContext());
-  Function *Enter = Function::Create(FunctionType::get(B.getVoidTy(), false),
-                                     GlobalValue::InternalLinkage, Name, M);
-  Enter->setSection(RERAND_ENTER_SECTION);
-  for (auto Kind : {Attribute::Naked, Attribute::NoInline, Attribute::NoUnwind})
-    Enter->addFnAttr(Kind);
-
-  std::string Text = "andl $$" + utostr(RERAND_SLOTS - 1) +
-                     ", %r10d\n"
-                     "leaq ${0:c}(%rip), %r11\n"
-                     "movq (%r11,%r10,8), %r10\n"
-                     "leaq ${1:c}(%rip), %r11\n"
-                     "addq %r10, %r11\n"
-                     "jmpq *%r11";
-  auto *Type =
-      FunctionType::get(B.getVoidTy(), {B.getPtrTy(), B.getPtrTy()}, false);
-  B.SetInsertPoint(BasicBlock::Create(M.getContext(), "", Enter));
-  B.CreateCall(InlineAsm::get(Type, Text, "i,i", true), {image(M), &Body});
-  B.CreateUnreachable();
-  return Enter;
-}
-
-/// Calls the kernel, which keeps the argument and result registers intact.
-static Value *callKernel(IRBuilder<> &B, StringRef Name, Type *Result,
-                         ArrayRef<Value *> Arguments) {
-  auto Types = map_to_vector(Arguments, [](Value *V) { return V->getType(); });
-  FunctionCallee Callee = B.GetInsertBlock()->getModule()->getOrInsertFunction(
-      Name, FunctionType::get(Result, Types, false));
-  cast<Function>(Callee.getCallee())->setCallingConv(CallingConv::PreserveMost);
-  CallInst *Call = B.CreateCall(Callee, Arguments);
-  Call->setCallingConv(CallingConv::PreserveMost);
-  return Call;
-}
-
-static void defineWrapper(Function &Wrapper, Function &Body) {
-  Module &M = *Body.getParent();
-  LLVMContext &Context = M.getContext();
-  IRBuilder<> B(BasicBlock::Create(Context, "", &Wrapper));
-  Value *Slot = callKernel(B, "rerand_enter", B.getInt64Ty(), {image(M)});
-
-  SmallVector<Value *> Arguments(make_pointer_range(Wrapper.args()));
-  Arguments.push_back(Slot);
-  auto Types = map_to_vector(Arguments, [](Value *V) { return V->getType(); });
-  CallInst *Call =
-      B.CreateCall(FunctionType::get(Body.getReturnType(), Types, false),
-                   createEnter(Body, Wrapper.getName() + ".enter"), Arguments);
-  Call->setCallingConv(Body.getCallingConv());
-  Call->setAttributes(Body.getAttributes().removeFnAttributes(Context));
-  Call->addParamAttr(Body.arg_size(), Attribute::Nest);
-
-  callKernel(B, "rerand_leave", B.getVoidTy(), {image(M), Slot});
-  if (Call->getType()->isVoidTy())
-    B.CreateRetVoid();
-  else
-    B.CreateRet(Call);
-}
-
-void cfi::wrap(Function &Body, StringRef Name) {
+void cfi::wrap(Function &Body, StringRef Name, bool BorrowsStack) {
   if (!needsWrapper(Body))
     return;
-  Function *Wrapper = Function::Create(
-      Body.getFunctionType(), Body.getLinkage(), Name, Body.getParent());
+  Module &M = *Body.getParent();
+  Function *Wrapper =
+      Function::Create(Body.getFunctionType(), Body.getLinkage(), Name, M);
   Wrapper->copyAttributesFrom(&Body);
   for (auto Kind : {Attribute::Memory, Attribute::StackProtect,
                     Attribute::StackProtectReq, Attribute::StackProtectStrong})
@@ -135,5 +345,9 @@ void cfi::wrap(Function &Body, StringRef Name) {
     Body.setLinkage(GlobalValue::InternalLinkage);
   else if (!Body.hasLocalLinkage())
     Body.setVisibility(GlobalValue::HiddenVisibility);
-  defineWrapper(*Wrapper, Body);
+
+  if (Function *Rest = M.getFunction((Name + RestSuffix).str()))
+    defineVaStart(*Wrapper, *Rest);
+  else
+    defineWrapper(*Wrapper, Body, BorrowsStack);
 }

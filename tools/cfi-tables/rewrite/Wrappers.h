@@ -8,6 +8,7 @@
 
 namespace llvm {
 class Function;
+class Module;
 class Use;
 } // namespace llvm
 
@@ -15,12 +16,17 @@ namespace cfi {
 
 bool isCallee(const llvm::Use &U);
 
-/// Why \p F cannot have the wrapper that it needs, or nothing.
+/// Rewrites what ties a function to its caller's frame: variable arguments,
+/// longjmp and __builtin_return_address. Runs before any function is wrapped.
+void prepareForWrappers(llvm::Module &M);
+
+/// Why \p F cannot have a wrapper or an encrypted return address, or nothing.
 llvm::StringRef wrapperObstacle(const llvm::Function &F);
 
 /// If \p Body can be reached from outside its unit, gives its identity to a new
-/// wrapper called \p Name, and leaves it its direct calls.
-void wrap(llvm::Function &Body, llvm::StringRef Name);
+/// wrapper called \p Name, and leaves it its direct calls. Takes the functions
+/// in the module's order.
+void wrap(llvm::Function &Body, llvm::StringRef Name, bool BorrowsStack);
 
 } // namespace cfi
 

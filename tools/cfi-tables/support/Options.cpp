@@ -41,6 +41,8 @@ Options Options::parse(ArrayRef<std::string> Args) {
       O.Pinned = Value;
     else if (Arg == "--plain")
       O.Plain = true;
+    else if (Arg == "--wrappers-only")
+      O.WrappersOnly = true;
     else if (Arg == "--drop-debug-info")
       O.DropDebugInfo = true;
     else if (Value.consume_front("--kernel-id="))

@@ -42,6 +42,8 @@ struct Options {
   bool Movable = false;
   /// Why a position-independent module cannot move; only its link is told.
   std::optional<std::string> Pinned;
+  /// Movable code does without random stacks and encrypted return addresses.
+  bool WrappersOnly = false;
   bool Plain = false;
   /// Debug information is there only for the analysis.
   bool DropDebugInfo = false;

@@ -58,6 +58,7 @@ Audit::Audit(StringRef Path)
   sort(Guards,
        [](const Guard &X, const Guard &Y) { return X.Start < Y.Start; });
   checkEntrances();
+  checkKeys();
   for (Edge Branch : Code.Branches)
     checkBranch(Branch);
   for (Edge Branch : TableBranches)
@@ -166,7 +167,7 @@ void Audit::classify(const Instruction &I) {
   if (!G->Problem.empty())
     return unguarded(I, G->Problem);
   for (uint64_t Case : G->Cases)
-    TableBranches.push_back({I.Start, Case});
+    TableBranches.push_back({I.Start, Case, !IsSwitch});
   Guards.push_back(std::move(*G));
   ++(IsSwitch ? SwitchJumps : MovableEntries);
 }

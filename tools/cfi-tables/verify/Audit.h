@@ -86,6 +86,7 @@ public:
   uint64_t SwitchJumps = 0;
   uint64_t SlotTransfers = 0;
   uint64_t MovableEntries = 0;
+  uint64_t EncryptedReturns = 0;
   /// Of Scan::Privileged; nothing without "options CFI_STATE".
   std::optional<uint64_t> GuardedPrivileged;
 
@@ -99,6 +100,7 @@ private:
   std::string caseProblem(const Guard &G) const;
   void checkSwitchTables();
   void checkState(); ///< In State.cpp.
+  void checkKeys();  ///< In Keys.cpp.
   void unguarded(const Instruction &I, const llvm::Twine &Why,
                  const Exception *Excuse = nullptr);
   void findVendors();

@@ -417,31 +417,30 @@ std::optional<Guard> GuardMatcher::switchJump(const Instruction &Jump) const {
   return C.G;
 }
 
-std::optional<Guard> GuardMatcher::movableEntry(const Instruction &Jump) const {
-  if (B.sectionAt(Jump.Start)->Name != RERAND_ENTER_SECTION)
+std::optional<Guard> GuardMatcher::movableEntry(const Instruction &Call) const {
+  if (B.sectionAt(Call.Start)->Name != RERAND_ENTER_SECTION)
     return std::nullopt;
-  constexpr unsigned Length = 6;
-  Instruction First = Jump;
+  constexpr unsigned Length = 5;
+  Instruction First = Call;
   for (unsigned I = 1; I < Length; ++I)
     First = before(First);
   if (!First)
     return std::nullopt;
 
   Cursor C(B, D, First.Start);
-  C.expect("andl $" + hex(RERAND_SLOTS - 1) + ", %r10d");
+  C.expect("andl $" + hex((RERAND_SLOTS - 1) * sizeof(uint64_t)) + ", %r10d");
   const Section *Image = B.sectionNamed(RERAND_IMAGE_SECTION);
-  C.expect(Image && uses(C.peek(), "LEA64r", Image->Start, "R11") &&
+  C.expect(Image && uses(C.peek(), "LEA64r", Image->Start, "RAX") &&
                B.isReadOnly(Image->Start, RERAND_SLOTS * sizeof(uint64_t)),
            "a 'leaq' of the read-only displacements");
-  C.expect("movq (%r11,%r10,8), %r10");
   uint64_t Body =
       C.peek().Opcode == "LEA64r" ? C.peek().fixedAddress(1).value_or(0) : 0;
   C.expect(uses(C.peek(), "LEA64r", Body, "R11") && Code.sizeAt(Body) &&
                B.isFunctionEntry(Body) &&
                B.sectionAt(Body)->Name == RERAND_TEXT_SECTION,
            "a 'leaq' of a movable function");
-  C.expect("addq %r10, %r11");
-  C.expect("jmpq *%r11");
+  C.expect("addq (%rax,%r10), %r11");
+  C.expect("callq *%r11");
   C.G.Cases.push_back(Body);
   return C.G;
 }

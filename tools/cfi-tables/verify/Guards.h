@@ -39,8 +39,8 @@ public:
   Guard routine(const Symbol &S, uint64_t Pairs) const;
   /// Nothing if the jump does not resemble a switch's.
   std::optional<Guard> switchJump(const Instruction &Jump) const;
-  /// Nothing if the jump does not resemble a wrapper's into movable text.
-  std::optional<Guard> movableEntry(const Instruction &Jump) const;
+  /// Nothing if the call does not resemble a wrapper's into movable text.
+  std::optional<Guard> movableEntry(const Instruction &Call) const;
 
   /// The word that a near call or jump takes its target from, if its address
   /// is fixed.

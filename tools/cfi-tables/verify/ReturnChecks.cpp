@@ -159,8 +159,13 @@ static std::optional<Marker> markerAt(const Binary &B, uint64_t Address) {
 void ReturnAudit::findMarkers() {
   for (Edge Call : A.Code.Calls)
     if (auto M = markerAt(B, Call.From + A.Code.sizeAt(Call.From))) {
-      if (!Call.To)
-        Call.To = A.Match.destination(A.D.at(Call.From)).value_or(0);
+      if (!Call.To) {
+        Instruction I = A.D.at(Call.From);
+        std::optional<Guard> Entry = A.Match.movableEntry(I);
+        Call.To = Entry && Entry->Problem.empty()
+                      ? Entry->Cases.front()
+                      : A.Match.destination(I).value_or(0);
+      }
       M->Callee = Graph->vertexOf(Call.To);
       Out.Markers.push_back(*M);
     }

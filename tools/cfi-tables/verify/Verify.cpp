@@ -50,6 +50,8 @@ int cfi::verifyCommand(Arguments Args) {
   } else {
     Row(A.Code.Returns.size(), "returns, not checked");
   }
+  if (A.EncryptedReturns)
+    Row(A.EncryptedReturns, "returns from movable code decrypt their address");
   if (A.GuardedPrivileged) {
     Row(A.Code.Privileged.size(),
         "uses of lgdt, lidt, wrmsr, iret and sysret:");

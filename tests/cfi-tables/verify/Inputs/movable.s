@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# A movable function, its wrapper's jump and its stub, to link with kernel.S.
+# A movable function, its wrapper's call and its stub, to link with kernel.S.
 
 	.section .rerand.enter, "ax"
 	.type	f.enter, @function
 f.enter:
-	andl	$127, %r10d
-	leaq	displacements(%rip), %r11
-	movq	(%r11,%r10,8), %r10
+	andl	$1016, %r10d
+	leaq	displacements(%rip), %rax
 	leaq	f.movable(%rip), %r11
-	addq	%r10, %r11
-	jmpq	*%r11
+	addq	(%rax,%r10), %r11
+	callq	*%r11
+	ret
 	.size	f.enter, . - f.enter
 
 	.section .rerand.text, "a"
