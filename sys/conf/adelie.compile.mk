@@ -35,7 +35,7 @@ _ADELIE_BUILDDIR:=	${KERNBUILDDIR:U${.CURDIR}}
 _ADELIE_OPTIONS!=	awk '{ print $$2 }' ${_ADELIE_BUILDDIR}/opt_global.h
 .endif
 .for option needed in RERAND CFI_TABLES CFI_RETURNS CFI_TABLES \
-    CFI_RETURNS_JUMP CFI_RETURNS CFI_STATE CFI_TABLES
+    CFI_RETURNS_JUMP CFI_RETURNS CFI_STATE CFI_TABLES CFI_INLINE CFI_TABLES
 .if !empty(_ADELIE_OPTIONS:M${option}) && empty(_ADELIE_OPTIONS:M${needed})
 .error adelie: "options ${option}" needs "options ${needed}"
 .endif
@@ -50,7 +50,8 @@ _ADELIE_OPTIONS!=	awk '{ print $$2 }' ${_ADELIE_BUILDDIR}/opt_global.h
 _ADELIE_ID=	${_ADELIE_BUILDDIR}/adelie-id
 _ADELIE_RULES?=	${ADELIE_SYS}/conf/adelie.rules \
 		${_ADELIE_OPTIONS:MCFI_STATE:@option@${ADELIE_SYS}/conf/adelie-state.rules@} \
-		${_ADELIE_OPTIONS:MRERAND:@option@${ADELIE_SYS}/conf/adelie-rerand.rules@}
+		${_ADELIE_OPTIONS:MRERAND:@option@${ADELIE_SYS}/conf/adelie-rerand.rules@} \
+		${_ADELIE_OPTIONS:MCFI_INLINE:@option@${ADELIE_SYS}/conf/adelie-inline.rules@}
 _ADELIE_PLUGIN=	${CFI_TABLES:H:H}/lib/adelie/cfi-plugin.so
 _ADELIE_TOOL_SUM=	cat ${CFI_TABLES} ${_ADELIE_PLUGIN} | sha256sum | cut -c 1-64
 

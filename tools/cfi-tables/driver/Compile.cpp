@@ -240,6 +240,8 @@ int ccCommand(Arguments Args) {
                       : "-debug-info-kind=constructor"});
   if (!Clang.DebugInfo)
     O.Ours.emplace_back("--drop-debug-info");
+  if (O.Offer)
+    Command.emplace_back("-emit-llvm");
   if (Links)
     Command.insert(Command.end(), {"--ld-path=" + libraryFile(LinkerName)});
   Command.emplace_back("--end-no-unused-arguments");

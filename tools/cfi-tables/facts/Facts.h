@@ -29,6 +29,8 @@ constexpr char TraceSection[] = ".debug_cfi_facts";
 constexpr char UnitSymbol[] = ".Lcfi.unit.";
 constexpr char ThunkPrefix[] = "__cfi_call.";
 constexpr char IndexPrefix[] = "__cfi_index.";
+/// With its node after this, a static symbol is known to other units.
+constexpr char SharedPrefix[] = "__cfi_shared.";
 
 /// Parts of a token or a variable, for cfi_flow_part().
 enum Key : uint32_t {

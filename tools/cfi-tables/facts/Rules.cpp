@@ -100,6 +100,13 @@ static void addRule(Rules &R, ArrayRef<const char *> Words,
          Verb == "interpose" ? Rules::Interposition::Interpose
          : Verb == "replace" ? Rules::Interposition::Replace
                              : Rules::Interposition::Gate});
+  } else if (Verb == "inline") {
+    Expect(1, "FILE [FUNCTION...]", true);
+    for (const char *Name : Words.drop_front(2))
+      R.Inlined.emplace_back(Words[1], Name);
+  } else if (Verb == "likely") {
+    Expect(1, "FUNCTION...", true);
+    R.Likely.insert(Words.begin() + 1, Words.end());
   } else if (Verb == "returns-to" || Verb == "returns-for") {
     Expect(2, Verb == "returns-to" ? "FUNCTION LABEL" : "FUNCTION OTHER");
     R.Resumptions.push_back({Place, Words[1], Words[2], Verb == "returns-to"});

@@ -89,6 +89,11 @@ struct Rules {
   std::vector<Interposition> Interpositions;
   StateRules State;
 
+  /// Functions that are copied into their callers, each after its file.
+  std::vector<std::pair<std::string, std::string>> Inlined;
+  /// Targets that a thunk tries before its table.
+  llvm::StringSet<> Likely;
+
   /// A return in assembly that goes where no call leads.
   struct Resumption {
     /// The code of From returns to the label At, or else to At's callers.

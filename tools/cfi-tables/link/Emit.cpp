@@ -34,7 +34,7 @@ public:
 
 private:
   std::string address(uint32_t Target) const;
-  void thunk(size_t Number);
+  void thunk(size_t Number, const StringSet<> &Likely);
   void records(const Rules::Excuses &Excuses);
   void returns(const Returns &Back);
   size_t graph(const Solution &Solved);
@@ -61,7 +61,7 @@ std::string Emitter::address(uint32_t Target) const {
   return quoted(T.Symbol) + "+" + utostr(T.Bias);
 }
 
-void Emitter::thunk(size_t Number) {
+void Emitter::thunk(size_t Number, const StringSet<> &Likely) {
   const Policy::Set &Set = P.Sets[Number];
   const Policy::Table &Table = P.Tables[Set.Table];
   OS << formatv(".p2align 4, 0xcc\n.Lthunk{0}:\n", Number);
@@ -70,7 +70,9 @@ void Emitter::thunk(size_t Number) {
   SmallVector<uint32_t> Compared;
   for (uint32_t Member : Table.Members)
     if (Table.Members.size() <= MaxCompared ||
-        (!P.Targets[Member].Direct && Compared.size() < MaxCompared))
+        (Compared.size() < MaxCompared &&
+         (!P.Targets[Member].Direct ||
+          Likely.contains(P.Targets[Member].Symbol))))
       Compared.push_back(Member);
   for (uint32_t Member : Compared) {
     size_t Slot = find(drop_begin(Table.Words), Member + 1) -
@@ -172,7 +174,7 @@ std::string Emitter::run(const Returns *Back, const Solution *Solved,
   std::map<std::pair<Node, uint32_t>, size_t> Numbers;
   for (auto [Number, Set] : enumerate(P.Sets)) {
     Numbers[{Set.Example->Callee, Set.Example->Type}] = Number;
-    thunk(Number);
+    thunk(Number, R.Likely);
   }
   OS << Align << ", 0xcc\n";
   DenseSet<String> Named;

@@ -138,7 +138,8 @@ static int tidy(const Facts &All, const Invocation &Linker,
   }
   if (!Linker.Relocatable && !is_contained(Linker.Command, "--emit-relocs"))
     Command.insert(Command.end(),
-                   {"--wildcard", "-N", IndexPrefix + std::string("*")});
+                   {"--wildcard", "-N", IndexPrefix + std::string("*"), "-N",
+                    SharedPrefix + std::string("*")});
   return run(Command);
 }
 

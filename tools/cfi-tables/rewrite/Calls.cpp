@@ -131,9 +131,11 @@ uint32_t Narrower::narrow(CallBase &Call, uint32_t Number,
   return It->second;
 }
 
-void guardCalls(Module &M, Facts &Out) {
+void guardCalls(Module &M, Facts &Out, DenseSet<uint32_t> Lent) {
+  // An offer carries no facts, so it can use only the sites of the source.
+  bool Offer = Options::inherited().Offer;
   Narrower Tables(Out);
-  DenseSet<uint32_t> Live;
+  DenseSet<uint32_t> Live = std::move(Lent);
   for (llvm::Function &F : M) {
     AssumptionCache Assumptions(F);
     LazyValueInfo Ranges(&Assumptions, &M.getDataLayout());
@@ -159,7 +161,8 @@ void guardCalls(Module &M, Facts &Out) {
               symbolOf(F) + ": " +
               (Number ? "its calling convention uses %r10 or %r11"
                       : "the source has no such call"));
-      Number = Tables.narrow(*Call, *Number, Ranges);
+      if (!Offer)
+        Number = Tables.narrow(*Call, *Number, Ranges);
       Live.insert(*Number);
       callThunk(*Call, Out.text(Out.Sites[*Number].Thunk));
     }

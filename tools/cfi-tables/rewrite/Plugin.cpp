@@ -6,6 +6,7 @@
 
 #include "facts/Extract.h"
 #include "facts/Rules.h"
+#include "rewrite/Inline.h"
 #include "rewrite/Movable.h"
 #include "rewrite/Rewrite.h"
 #include "support/Options.h"
@@ -25,6 +26,7 @@ struct Compilation {
   Options O = Options::inherited();
   Facts Out;
   std::vector<WeakTrackingVH> Globals;
+  DenseSet<uint32_t> Lent;
 
   void first(Module &M);
   void last(Module &M);
@@ -79,10 +81,21 @@ void Compilation::first(Module &M) {
   dropKCFI(M);
   if (O.DropDebugInfo)
     StripDebugInfo(M);
+
+  if (O.Offer) {
+    Loan(M, R, Out).isolate();
+  } else if (!O.Offers.empty()) {
+    Loan Ours(M, R, Out);
+    Ours.secure();
+    Lent = std::move(Ours.Sites);
+    borrow(M, O.Offers);
+  }
 }
 
 void Compilation::last(Module &M) {
-  guardCalls(M, Out);
+  guardCalls(M, Out, std::move(Lent));
+  if (O.Offer)
+    return;
   guardJumps(M);
   markTargets(M, Out, Globals);
   Out.prune();

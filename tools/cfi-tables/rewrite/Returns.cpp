@@ -232,7 +232,10 @@ void guardReturns(Module &M, Facts &Out, const Options &O) {
   Checked = O.Returns.has_value();
   std::string Leads;
   auto Label = [&](const GlobalValue &Global) {
-    return Out.function(symbolOf(Global), Global.hasLocalLinkage());
+    StringRef Name = symbolOf(Global);
+    if (Node Id; Name.consume_front(SharedPrefix) && !Name.getAsInteger(16, Id))
+      return Id;
+    return Out.function(Name, Global.hasLocalLinkage());
   };
   Routines.clear();
   for (const GlobalValue &Global : M.global_values()) {

@@ -8,6 +8,7 @@
 #define CFI_REWRITE_REWRITE_H
 
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/IR/ValueHandle.h"
 
 namespace llvm {
@@ -27,8 +28,8 @@ void interpose(llvm::Module &M, const Rules &R);
 void describeInterpositions(const llvm::Module &M, const Rules &R, Facts &Out);
 
 /// Sends each indirect call through its thunk, and drops from \p Out the sites
-/// that optimisation removed.
-void guardCalls(llvm::Module &M, Facts &Out);
+/// that optimisation removed, but for those \p Lent to other units.
+void guardCalls(llvm::Module &M, Facts &Out, llvm::DenseSet<uint32_t> Lent);
 
 /// Makes room for indexes and marks the functions whose address is still
 /// taken. \p Globals follows each of Facts::Functions through optimisation.

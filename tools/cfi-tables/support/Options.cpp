@@ -45,6 +45,10 @@ Options Options::parse(ArrayRef<std::string> Args) {
       O.WrappersOnly = true;
     else if (Arg == "--drop-debug-info")
       O.DropDebugInfo = true;
+    else if (Arg == "--offer")
+      O.Offer = true;
+    else if (Value.consume_front("--borrow="))
+      O.Offers.push_back(Value.str());
     else if (Value.consume_front("--kernel-id="))
       O.KernelId = Value;
     else if (Value.consume_front("--returns="))
@@ -65,6 +69,8 @@ Options Options::parse(ArrayRef<std::string> Args) {
     fatal("a module cannot be both --movable and --pinned");
   if (O.loadsAnywhere() && O.Kind != CFI_IMAGE_MODULE)
     fatal(Twine(O.Movable ? "--movable" : "--pinned") + " needs --module");
+  if ((O.Offer || !O.Offers.empty()) && O.Kind != CFI_IMAGE_KERNEL)
+    fatal("--offer and --borrow need --kernel");
   return O;
 }
 

@@ -47,8 +47,10 @@ struct Options {
   bool Plain = false;
   /// Debug information is there only for the analysis.
   bool DropDebugInfo = false;
+  /// The output is the unit's offer, not its object; see rewrite/Inline.h.
+  bool Offer = false;
   std::string KernelId;
-  std::vector<std::string> RuleFiles;
+  std::vector<std::string> RuleFiles, Offers;
   std::vector<std::string> Ours, Others;
 };
 
