@@ -104,6 +104,9 @@ static void addRule(Rules &R, ArrayRef<const char *> Words,
     Expect(1, "FILE [FUNCTION...]", true);
     for (const char *Name : Words.drop_front(2))
       R.Inlined.emplace_back(Words[1], Name);
+  } else if (Verb == "leaf") {
+    Expect(1, "FUNCTION...", true);
+    R.Leaves.insert(Words.begin() + 1, Words.end());
   } else if (Verb == "likely") {
     Expect(1, "FUNCTION...", true);
     R.Likely.insert(Words.begin() + 1, Words.end());

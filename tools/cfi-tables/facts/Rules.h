@@ -102,6 +102,9 @@ struct Rules {
   };
   std::vector<Resumption> Resumptions;
 
+  /// Functions outside a program that never leave by a jump to its code.
+  llvm::StringSet<> Leaves;
+
   /// Symbols whose indirect transfers, or returns, are left alone, and why.
   using Excuses = std::map<std::string, std::string, std::less<>>;
   Excuses Unguarded, Unchecked;

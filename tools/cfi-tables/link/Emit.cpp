@@ -22,7 +22,8 @@ namespace cfi {
 namespace {
 
 /// Up to this many members, comparisons and direct jumps beat the table.
-constexpr size_t MaxCompared = 2;
+/// The kernel's limit is lower, since its cost is counted in instructions.
+constexpr size_t MaxComparedInKernel = 2, MaxComparedInProgram = 4;
 
 class Emitter {
 public:
@@ -68,6 +69,8 @@ void Emitter::thunk(size_t Number, const StringSet<> &Likely) {
 
   // A program's targets in other objects have no index to find them by.
   SmallVector<uint32_t> Compared;
+  size_t MaxCompared =
+      O.Kind == CFI_IMAGE_PROGRAM ? MaxComparedInProgram : MaxComparedInKernel;
   for (uint32_t Member : Table.Members)
     if (Table.Members.size() <= MaxCompared ||
         (Compared.size() < MaxCompared &&

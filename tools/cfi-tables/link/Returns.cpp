@@ -43,7 +43,8 @@ forEachCodeSection(const Linked &File,
             File.bytes().substr(Section.getOffset(), Section.getSize()));
 }
 
-static void forEachMarker(StringRef Code, function_ref<void(Node)> Visit) {
+static void forEachMarker(StringRef Code,
+                          function_ref<void(Node, size_t At)> Visit) {
   std::string Blank = marker(0, /*Skipped=*/false);
   StringRef Start = StringRef(Blank).take_front(CFI_MARKER_LABEL);
   for (size_t At = Code.find(Start);
@@ -52,7 +53,7 @@ static void forEachMarker(StringRef Code, function_ref<void(Node)> Visit) {
     if (Node Label = read64le(&Code.data()[At + CFI_MARKER_LABEL]);
         At >= 5 && uint8_t(Code[At - 5]) == CFI_CALL_OPCODE &&
         Label < ~Node(1)) // The two largest are DenseMap's own marks.
-      Visit(Label);
+      Visit(Label, At);
 }
 
 /// The linker can give a function more names, as with --defsym and --wrap.
@@ -120,7 +121,7 @@ static StringSet<> namedOutside(ArrayRef<StringRef> Symbols,
 }
 
 void Returns::addOutside(const Facts &All, const Linked &Draft, const Policy &P,
-                         const Solution &Solved, Relink Ask) {
+                         const Solution &Solved, const Rules &R, Relink Ask) {
   // The analysis does not follow what libraries do with our data, so they may
   // call any function whose address is taken.
   for (const Policy::Target &T : P.Targets)
@@ -129,7 +130,7 @@ void Returns::addOutside(const Facts &All, const Linked &Draft, const Policy &P,
 
   DenseSet<Node> Checked, Marked;
   forEachCodeSection(Draft, [&](ELFSectionRef, StringRef Code) {
-    forEachMarker(Code, [&](Node Label) { Marked.insert(Label); });
+    forEachMarker(Code, [&](Node Label, size_t) { Marked.insert(Label); });
     findChecks(Code,
                [&](size_t, ReturnForm, Node Own) { Checked.insert(Own); });
   });
@@ -143,7 +144,7 @@ void Returns::addOutside(const Facts &All, const Linked &Draft, const Policy &P,
     if (!S.Code || Name.starts_with(ThunkPrefix))
       continue;
     if (!S.Defined || !Checked.contains(Id)) {
-      if (Marked.contains(Id))
+      if (Marked.contains(Id) && !R.Leaves.contains(Name))
         Leads.push_back({Id, CFI_LABEL_CALLS_OUTSIDE});
     } else if (S.Exported) {
       Leads.push_back({CFI_LABEL_CALLED_OUTSIDE, Id});
@@ -197,11 +198,24 @@ void Returns::solve(const Policy &P, const Solution &Solved) {
   cfi_flow_free(Table - 1);
 }
 
+/// Nothing is added to a program's sets, so those with the same members can
+/// share a label. More first guesses are then right.
+void Returns::shareLabels(const Policy &P) {
+  std::map<std::pair<size_t, bool>, Node> First;
+  for (const Policy::Set &Set : P.Sets) {
+    Node Label = Set.Example->Callee;
+    Standing[Label] =
+        First.try_emplace({Set.Table, Set.Foreign}, Label).first->second;
+  }
+}
+
 /// With no profile, the label with the most sites is taken to be the commonest.
 void Returns::chooseLikeliest(const Linked &Draft) {
   DenseMap<Node, uint32_t> Sites;
   forEachCodeSection(Draft, [&](ELFSectionRef, StringRef Code) {
-    forEachMarker(Code, [&](Node Label) { ++Sites[Label]; });
+    forEachMarker(Code, [&](Node Label, size_t) {
+      ++Sites[Standing.contains(Label) ? Standing.at(Label) : Label];
+    });
   });
   for (const cfi_pair &Pair : drop_begin(Pairs)) {
     Node Own = -Pair.cp_check;
@@ -222,7 +236,7 @@ Returns::Returns(const Facts &All, const Linked &Draft, const Policy &P,
   if (O.Kind != CFI_IMAGE_PROGRAM)
     addStated(Draft, R);
   if (O.Kind == CFI_IMAGE_PROGRAM)
-    addOutside(All, Draft, P, *Solved, Ask);
+    addOutside(All, Draft, P, *Solved, R, Ask);
 
   auto Key = [](const cfi_lead &L) { return std::pair(L.cl_from, L.cl_to); };
   sort(Leads, [&](auto &A, auto &B) { return Key(A) < Key(B); });
@@ -232,9 +246,11 @@ Returns::Returns(const Facts &All, const Linked &Draft, const Policy &P,
   if (!Solved)
     return;
   solve(P, *Solved);
-  chooseLikeliest(Draft);
-  if (O.Kind == CFI_IMAGE_PROGRAM)
+  if (O.Kind == CFI_IMAGE_PROGRAM) {
+    shareLabels(P);
     Leads.clear();
+  }
+  chooseLikeliest(Draft);
 }
 
 /// A granule counts as checked if it lies wholly in functions that are.
@@ -259,7 +275,7 @@ static void markChecked(const Linked &Result, MutableArrayRef<char> Bits) {
       bool &Checked = Starts[Start];
       Checked |= cantFail(Symbol.getName()).starts_with("__cfi_");
       findChecks(Body, [&](size_t, ReturnForm, Node) { Checked = true; });
-      forEachMarker(Body, [&](Node) { Checked = true; });
+      forEachMarker(Body, [&](Node, size_t) { Checked = true; });
     }
   });
   std::optional<uint64_t> From;
@@ -287,6 +303,11 @@ void Returns::finish(const std::string &Path) const {
                 File->getBuffer().slice(
                     Result.symbol(CheckedSymbol)->FileOffset, Granules / 8));
   forEachCodeSection(Result, [&](ELFSectionRef Section, StringRef Code) {
+    forEachMarker(Code, [&](Node Label, size_t At) {
+      if (auto It = Standing.find(Label); It != Standing.end())
+        copy(marker(It->second, /*Skipped=*/false),
+             File->getBufferStart() + Section.getOffset() + At);
+    });
     findChecks(Code, [&](size_t At, ReturnForm Form, Node Own) {
       if (auto It = Likeliest.find(Own); It != Likeliest.end())
         copy(ReturnCheck(Form, Own, It->second).Before,

@@ -41,11 +41,14 @@ private:
   void addAliases(const Facts &All, const Linked &Draft);
   void addStated(const Linked &Draft, const Rules &R);
   void addOutside(const Facts &All, const Linked &Draft, const Policy &P,
-                  const Solution &Solved, Relink Ask);
+                  const Solution &Solved, const Rules &R, Relink Ask);
   void solve(const Policy &P, const Solution &Solved);
+  void shareLabels(const Policy &P);
   void chooseLikeliest(const Linked &Draft);
 
   llvm::DenseMap<Node, Node> Likeliest;
+  /// The label that a program's markers hold in place of a set's.
+  llvm::DenseMap<Node, Node> Standing;
 };
 
 } // namespace cfi

@@ -69,10 +69,19 @@ void ReturnAudit::admitStatedLeads() {
   Graph->Edges.seal();
 }
 
+/// A program's sets never grow, so those with the same members share a label.
+bool ReturnAudit::standsFor(uint64_t Thunk, uint64_t Other) const {
+  const TargetSet *X = Graph->setAt(Thunk), *Y = Graph->setAt(Other);
+  return A.Policy.Kind == CFI_IMAGE_PROGRAM && X && Y &&
+         X->Members == Y->Members && X->Foreign == Y->Foreign;
+}
+
 /// A label that means nothing here may still be a function's in another binary.
 void ReturnAudit::checkLabel(const Marker &M) {
   if (const TargetSet *Set = Graph->setAt(M.Callee)) {
-    if (M.Label != Set->Node)
+    if (M.Label != Set->Node && none_of(Bound[M.Label], [&](uint64_t Other) {
+          return standsFor(Other, M.Callee);
+        }))
       A.problem(M.Address, "the marker is not that of set " + Set->Name);
     return;
   }
@@ -96,6 +105,7 @@ bool ReturnAudit::mayLeave(ArrayRef<uint64_t> Reached) const {
 /// Holds all that accepts \p Label to what a call to \p Entered can reach.
 void ReturnAudit::justify(uint64_t Label, std::vector<uint64_t> Entered,
                           function_ref<std::string()> Describe) {
+  uint64_t Called = hasSingleElement(Entered) ? Entered[0] : 0;
   std::vector<uint64_t> Reached = Graph->Edges.closure(std::move(Entered));
   std::vector<uint64_t> Accepting = Leads.closure({Label});
   append_range(Accepting, Takers[Label]);
@@ -108,7 +118,7 @@ void ReturnAudit::justify(uint64_t Label, std::vector<uint64_t> Entered,
         A.problem(Return, "may return to " + Describe() +
                               ", which cannot have led here");
     for (uint64_t Vertex : Bound[Own])
-      if (!binary_search(Reached, Vertex)) {
+      if (!binary_search(Reached, Vertex) && !standsFor(Vertex, Called)) {
         const TargetSet *Set = Graph->setAt(Vertex);
         A.Problems.push_back((Set ? "set " + Set->Name : B.place(Vertex)) +
                              ": may return to " + Describe() +

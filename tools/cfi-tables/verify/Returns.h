@@ -35,6 +35,7 @@ private:
 
   void nameLabels();
   void admitStatedLeads();
+  bool standsFor(uint64_t Thunk, uint64_t Other) const;
   void checkLabel(const Marker &M);
   void justify(uint64_t Label, std::vector<uint64_t> Entered,
                llvm::function_ref<std::string()> Describe);
