@@ -18,10 +18,12 @@ COMPILERS = {
 }
 
 
-def user_seconds(program: Program, binary: Path, rounds: int) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+def seconds(program: Program, binary: Path, rounds: int) -> float:
+    """User and system time together: their sum is exact, and their split is only sampled."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     program.exercise(binary, rounds)
-    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def compare(program: Program, scratch: Path, runs: int, rounds: int) -> None:
@@ -37,21 +39,20 @@ def compare(program: Program, scratch: Path, runs: int, rounds: int) -> None:
             # kCFI stops a program that calls a function through another type.
             print(f"{program.name:8}{name:12}fails: {str(problem).splitlines()[0].rstrip(':')}")
 
-    # Taking turns spreads the machine's noise over all the builds.
+    # A machine's speed drifts, so each run is compared with the plain one of its turn.
     for _ in range(runs):
         for name, samples in times.items():
-            samples.append(user_seconds(program, binaries[name], rounds))
+            samples.append(seconds(program, binaries[name], rounds))
     for name, samples in times.items():
-        median = statistics.median(samples)
-        print(
-            f"{program.name:8}{name:12}{median:8.3f}{min(samples):8.3f}{max(samples):8.3f}"
-            f"{median / statistics.median(times['plain']):8.3f}"
-        )
+        ratios = [ours / plain for ours, plain in zip(samples, times["plain"], strict=True)]
+        figures = statistics.median(samples), *statistics.quantiles(ratios)
+        print(f"{program.name:8}{name:12}" + "".join(f"{each:8.3f}" for each in figures))
     report = run([COMPILERS["cfi-tables"][0], "report", "--json", binaries["cfi-tables"]])
-    calls = json.loads(report)["calls"]
+    calls, returns = (json.loads(report)[part] for part in ("calls", "returns"))
     print(
         f"{program.name:8}mean targets at {calls['sites']} call sites: "
-        f"{calls['mean_targets']:.1f}; by signature {calls['signature_mean_targets']:.1f}"
+        f"{calls['mean_targets']:.1f}; by signature {calls['signature_mean_targets']:.1f}; "
+        f"per return {returns['mean_targets']:.0f}"
     )
 
 
@@ -63,10 +64,12 @@ def positive(text: str) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=positive, default=9, help="timed runs of each build")
-    parser.add_argument("--rounds", type=positive, default=5, help="workload rounds in a run")
+    parser.add_argument("--runs", type=positive, default=41, help="timed runs of each build")
+    parser.add_argument("--rounds", type=positive, default=1, help="workload rounds in a run")
     args = parser.parse_args()
-    print(f"{'user seconds':20}{'median':>8}{'least':>8}{'most':>8}{'ratio':>8}")
+    if args.runs < 2:
+        parser.error("quartiles need at least two runs")
+    print(f"{'':20}{'seconds':>8}{'quartiles of the ratio':>24}")
     for program in PROGRAMS:
         with tempfile.TemporaryDirectory() as scratch:
             compare(program, Path(scratch), args.runs, args.rounds)
