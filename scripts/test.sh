@@ -5,7 +5,7 @@
 
 . scripts/common.sh
 
-need_packages 'libclang-rt-19-dev llvm-19-tools makefs mtools' mtools
+need_packages 'libclang-rt-19-dev llvm-19-tools makefs mtools spin' 'mtools spin'
 need_program_packages
 need_python test
 
