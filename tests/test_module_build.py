@@ -81,3 +81,24 @@ def test_missing_kernel_is_refused(root):
     result = make(root, kernel="typo")
     assert result.returncode != 0
     assert "typo, which is not a directory" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags"),
+    [
+        (["RERAND_MODULES=all"], ["--movable"]),
+        (["RERAND_MODULES=other m"], ["--movable"]),
+        (["RERAND_MODULES=other"], ["--pinned", "--pinned=it is not in RERAND_MODULES"]),
+        (["RERAND_EXCLUDE=m"], ["--pinned", "--pinned=it is in RERAND_EXCLUDE"]),
+        (["RERAND_MODULES=m", "RERAND_PINNED.m=it's so"], ["--pinned", "--pinned=it's so"]),
+        (["RERAND_MODULES=all", "RERAND_NEAR=m"], []),
+    ],
+)
+def test_settings_choose_whether_a_module_moves(root, settings, flags):
+    (root / "kernel/adelie/opt_global.h").write_text("#define CFI_TABLES 1\n#define RERAND 1\n")
+    (root / "mk/bsd.kmod.mk").write_text(
+        ".-include <local.kmod.mk>\nall:\n\t@printf '%s\\n' ${LD}\n"
+    )
+    words = make(root, *settings).stdout.splitlines()
+    assert "--module" in words
+    assert [word for word in words if word.startswith(("--movable", "--pinned"))] == flags

@@ -19,6 +19,9 @@ RERAND_EXCLUDE?=
 # Of those, the ones that do without random stacks and encrypted returns.
 RERAND_WRAPPERS_ONLY?=
 
+# Modules that cannot even be position-independent, and load beside the kernel.
+RERAND_NEAR?=
+
 # These never move.  The module records why, and kldrerand(8) says so.
 RERAND_PINNED.vmm=	the processor holds its stack and exit address while a guest runs
 .for module in hpt27xx hptmv hptnr hptrr
@@ -28,6 +31,7 @@ RERAND_PINNED.${module}=	most of its code is a binary from the vendor
 _RERAND_UNLISTED=	${"${RERAND_MODULES:Mall}${RERAND_MODULES:M${KMOD}}" == "":?it is not in RERAND_MODULES:}
 _RERAND_EXCLUDED=	${"${RERAND_EXCLUDE:M${KMOD}}" != "":?it is in RERAND_EXCLUDE:${_RERAND_UNLISTED}}
 _RERAND_REASON=		${RERAND_PINNED.${KMOD}:U${_RERAND_EXCLUDED}}
+_RERAND_MODE=		${"${_RERAND_REASON}" == "":?--movable:--pinned}
 
 _ADELIE_BUILDDIR:=	${KERNBUILDDIR:U${.CURDIR}}
 .if exists(${_ADELIE_BUILDDIR}/opt_global.h) && \
@@ -58,8 +62,8 @@ _ADELIE_TOOL_SUM=	cat ${CFI_TABLES} ${_ADELIE_PLUGIN} | sha256sum | cut -c 1-64
 .if defined(KERNBUILDDIR)
 _ADELIE_MODE=	--module
 .if !empty(_ADELIE_OPTIONS:MRERAND)
-_ADELIE_MODE+=	${"${_RERAND_REASON}" == "":?--movable:--pinned}
 _ADELIE_MODE+=	${"${RERAND_WRAPPERS_ONLY:M${KMOD}}" != "":?--wrappers-only:}
+_ADELIE_MODE+=	${"${RERAND_NEAR:M${KMOD}}" == "":?${_RERAND_MODE}:}
 .endif
 .else
 _ADELIE_MODE=	--kernel

@@ -8,6 +8,7 @@ TESTSDIR=	${TESTSBASE}/sys/rerand
 ATF_TESTS_C=	calls_test mapping_test mover_test space_test
 LIBADD.calls_test=	pthread
 ATF_TESTS_SH=	kldrerand_test if_em_test
+ATF_TESTS_SH+=	parts_test
 
 # Every test changes which modules are loaded, or moving.
 TEST_METADATA+=	is_exclusive=true required_user=root

@@ -63,7 +63,7 @@ void cfi::detachFixedPart(MovableObject &Object, ArrayRef<unsigned> Movable) {
       else
         Object.refuse(Section, R,
                       "ties the module to the kernel's 2 GB; use the symbol's "
-                      "GOT entry");
+                      "GOT entry, or add the module to RERAND_NEAR");
     }
     // -fPIC leaves constant pointers writable, for a run-time linker to
     // protect.

@@ -2,6 +2,7 @@
 
 KMOD=	rerand_test
 SRCS=	rerand_test.c rerand_test_calls.c
+SRCS+=	rerand_test_parts.c rerand_test_hz.S
 
 RERAND_MODULES=	${KMOD}
 
