@@ -161,6 +161,9 @@ int ldCommand(Arguments Args) {
   if (O.Plain || Linker.Files.empty() || is_contained(O.Others, "--version") ||
       Linker.Relocatable != Module)
     become("ld.lld", O.Others);
+  // A group would leave .text with a second table of relocations.
+  if (O.loadsAnywhere())
+    Linker.Command.emplace_back("--force-group-allocation");
   Rules R = Rules::read(O.RuleFiles);
   Doors D(R);
   std::vector<std::string> Foreign = checkObjects(Linker, O, D);
