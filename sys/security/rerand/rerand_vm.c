@@ -9,6 +9,8 @@
 #include <sys/systm.h>
 #include <sys/lock.h>
 #include <sys/mutex.h>
+#include <sys/proc.h>
+#include <sys/signalvar.h>
 
 #include <vm/vm.h>
 #include <vm/pmap.h>
@@ -16,7 +18,9 @@
 #include <vm/vm_page.h>
 #include <vm/vm_param.h>
 
+#include <machine/frame.h>
 #include <machine/md_var.h>
+#include <machine/trap.h>
 
 #include <security/rerand/rerand_internal.h>
 #include <security/rerand/rerand_space.h>
@@ -24,6 +28,7 @@
 __typeof(pmap_pinit_pml4) rerand_vm_pinit, rerand_vm_pinit_real;
 __typeof(pmap_release) rerand_vm_release, rerand_vm_release_real;
 __typeof(kernacc) rerand_vm_kernacc, rerand_vm_kernacc_real;
+__typeof(trapsignal) rerand_vm_trapsignal;
 pml4_entry_t *rerand_vm_listed_pml4e(pmap_t, vm_offset_t);
 
 /*
@@ -92,4 +97,17 @@ rerand_vm_listed_pml4e(pmap_t pmap, vm_offset_t va)
 		pml4 = (pml4_entry_t *)PHYS_TO_DMAP(
 		    pml4[pmap_pml5e_index(va)] & PG_FRAME);
 	return (&pml4[pmap_pml4e_index(va)]);
+}
+
+/*
+ * A signal handler is given the page fault's error code, which says whether the
+ * page is present.  In the kernel's half, every page is said to be.
+ */
+void
+rerand_vm_trapsignal(struct thread *td, ksiginfo_t *ksi)
+{
+	if (ksi->ksi_trapno == T_PAGEFLT &&
+	    (vm_offset_t)td->td_frame->tf_addr >= VM_MAXUSER_ADDRESS)
+		td->td_frame->tf_err |= PGEX_P;
+	trapsignal(td, ksi);
 }

@@ -11,8 +11,10 @@
 
 #include <fcntl.h>
 #include <math.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <ucontext.h>
 
 #include "support.h"
 
@@ -24,6 +26,9 @@
 #define WINDOW_BITS 20
 
 static uint64_t samples[SAMPLES];
+
+static sigjmp_buf after_fault;
+static volatile register_t fault_error;
 
 static void
 take_samples(void)
@@ -116,6 +121,39 @@ read_kernel(uint64_t address, uint64_t *word)
 	return (size == sizeof(*word));
 }
 
+static void
+note_fault(int number __unused, siginfo_t *info __unused, void *context)
+{
+	fault_error = ((ucontext_t *)context)->uc_mcontext.mc_err;
+	siglongjmp(after_fault, 1);
+}
+
+/* The error code of the page fault that reading an address causes. */
+static register_t
+fault_at(uint64_t address)
+{
+	struct sigaction action = {
+		.sa_sigaction = note_fault,
+		.sa_flags = SA_SIGINFO,
+	};
+
+	ATF_REQUIRE(sigaction(SIGSEGV, &action, NULL) == 0);
+	if (sigsetjmp(after_fault, 1) == 0)
+		atf_tc_fail("read %d", *(volatile char *)address);
+	return (fault_error);
+}
+
+static void
+require_no_foreign_code(void)
+{
+	size_t size;
+
+	ATF_REQUIRE(
+	    sysctlbyname("security.cfi.admit", NULL, &size, NULL, 0) == 0);
+	if (size > 1)
+		atf_tc_skip("security.cfi.admit keeps fixed parts near");
+}
+
 #define TEST(name) RERAND_TEST(name, "600")
 
 TEST(sampled_addresses_have_the_entropy_claimed)
@@ -150,6 +188,7 @@ TEST(fixed_part_is_somewhere_new_at_each_load)
 	uint64_t first, varied = 0;
 
 	load();
+	require_no_foreign_code();
 	first = load_address(kldfind(MODULE));
 	for (int i = 0; i < 12; i++) {
 		ATF_REQUIRE(kldunload(kldfind(MODULE)) == 0);
@@ -166,6 +205,7 @@ TEST(fixed_part_is_somewhere_new_at_each_load)
 TEST(every_module_is_outside_the_kernel_map)
 {
 	load();
+	require_no_foreign_code();
 	for (int id = kldnext(kldnext(0)); id > 0; id = kldnext(id))
 		ATF_CHECK_MSG(!is_in_kernel_map(load_address(id)), "file %d",
 		    id);
@@ -210,6 +250,22 @@ TEST(kernel_maps_lists_no_mapping)
 		ranges++;
 	}
 	ATF_CHECK(ranges > 0);
+}
+
+TEST(page_fault_does_not_tell_what_is_mapped)
+{
+	uint64_t address;
+	register_t error;
+
+	load();
+	address = ask(RERAND_TEST_WHERE, 0);
+	error = fault_at(address);
+	move_once(MODULE);
+	WAIT_UNTIL(ask(RERAND_TEST_ENTRY, address) == 0);
+	ATF_CHECK_EQ(error, fault_at(address));
+
+	/* In the user's half it still does. */
+	ATF_CHECK(error != fault_at(PAGE_SIZE));
 }
 
 TEST(isolated_user_tables_lack_the_space)
@@ -261,6 +317,7 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, every_module_is_outside_the_kernel_map);
 	ATF_TP_ADD_TC(tp, kmem_reads_only_what_is_mapped);
 	ATF_TP_ADD_TC(tp, kernel_maps_lists_no_mapping);
+	ATF_TP_ADD_TC(tp, page_fault_does_not_tell_what_is_mapped);
 	ATF_TP_ADD_TC(tp, isolated_user_tables_lack_the_space);
 	ATF_TP_ADD_TC(tp, memory_is_flat_over_a_million_moves);
 	ATF_TP_ADD_TC(tp, move_is_skipped_when_memory_is_short);
