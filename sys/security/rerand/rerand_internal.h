@@ -94,18 +94,16 @@ void rerand_scrub_stack(void);
 
 /*
  * rerand_space.c.  Each mapping is at a random address, between unmapped pages.
- * The two functions that make one return 0 if memory is short.
  */
 struct rerand_space_counts {
-	u_long rc_pages; /* page tables, and those of rerand_space_alloc() */
+	u_long rc_tables;
 	u_long rc_shootdowns;
 };
 extern struct rerand_space_counts rerand_space_counts;
 
 pt_entry_t rerand_space_entry(vm_paddr_t, vm_prot_t);
+/* Returns 0 if memory is short. */
 vm_offset_t rerand_space_map(const pt_entry_t *, size_t pages, int wait);
-/* Maps writable pages, not zeroed, which are freed when they are unmapped. */
-vm_offset_t rerand_space_alloc(vm_size_t, int wait);
 void rerand_space_protect(vm_offset_t, vm_size_t, vm_prot_t);
 /* Takes effect by the end of the next rerand_space_flush(). */
 void rerand_space_unmap(vm_offset_t, vm_size_t);

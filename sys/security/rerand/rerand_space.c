@@ -42,17 +42,11 @@
 
 #define TABLE_BITS (X86_PG_V | X86_PG_RW | X86_PG_A | X86_PG_M)
 
-/* In a page's entry: it came from rerand_space_alloc(). */
-#define OWNED X86_PG_AVAIL1
-
 /* The space is nearly empty, so running out of tries means that it is not. */
 #define PICK_TRIES 32
 
 /* How many unmappings can share a flush. */
 #define DOOMED_MAX 1024
-
-/* The largest block that rerand_space_alloc() makes, which is a stack. */
-#define ALLOC_PAGES_MAX 32
 
 struct range {
 	vm_offset_t start;
@@ -74,12 +68,13 @@ static struct range doomed[DOOMED_MAX];
 static u_int ndoomed;
 
 static vm_page_t
-page_alloc(int flags, int wait)
+table_alloc(int wait)
 {
 	vm_page_t m;
 
 	/* Not malloc2vm_flags(): a move is not worth the system's reserve. */
-	m = vm_page_alloc_noobj(flags | VM_ALLOC_NORMAL | VM_ALLOC_WIRED |
+	m = vm_page_alloc_noobj(VM_ALLOC_NORMAL | VM_ALLOC_WIRED |
+	    VM_ALLOC_ZERO |
 	    (wait == M_WAITOK ? VM_ALLOC_WAITOK : VM_ALLOC_NOWAIT));
 	if (m == NULL)
 		return (NULL);
@@ -87,24 +82,21 @@ page_alloc(int flags, int wait)
 
 	/* Of its own accord, a minidump takes only what the kernel map has. */
 	dump_add_page(VM_PAGE_TO_PHYS(m));
-	rerand_space_counts.rc_pages++;
+	rerand_space_counts.rc_tables++;
 	return (m);
 }
 
 static void
-pages_free(struct spglist *pages, bool zeroed)
+tables_free(struct spglist *tables)
 {
 	vm_page_t m;
 
-	while ((m = SLIST_FIRST(pages)) != NULL) {
-		SLIST_REMOVE_HEAD(pages, plinks.s.ss);
-		rerand_space_counts.rc_pages--;
+	while ((m = SLIST_FIRST(tables)) != NULL) {
+		SLIST_REMOVE_HEAD(tables, plinks.s.ss);
+		rerand_space_counts.rc_tables--;
 		dump_drop_page(VM_PAGE_TO_PHYS(m));
 		vm_page_unwire_noq(m);
-		if (zeroed)
-			vm_page_free_zero(m);
-		else
-			vm_page_free(m);
+		vm_page_free_zero(m);
 	}
 }
 
@@ -180,7 +172,7 @@ space_init(void *arg __unused)
 		if (*entry_in(top, 0, va) != 0)
 			panic("rerand: the addresses at %#lx are in use", va);
 		*entry_in(top, 0, va) = TABLE_BITS |
-		    VM_PAGE_TO_PHYS(page_alloc(VM_ALLOC_ZERO, M_WAITOK));
+		    VM_PAGE_TO_PHYS(table_alloc(M_WAITOK));
 	}
 }
 SYSINIT(rerand_space, SI_SUB_KLD, SI_ORDER_FIRST, space_init, NULL);
@@ -259,9 +251,9 @@ extend(struct path *path, vm_offset_t va, int wait)
 	vm_page_t m;
 
 	for (int depth = path->depth; depth < leaf_depth; depth++) {
-		m = page_alloc(VM_ALLOC_ZERO, wait);
+		m = table_alloc(wait);
 		if (m == NULL) {
-			pages_free(&tables, true);
+			tables_free(&tables);
 			return (false);
 		}
 		SLIST_INSERT_HEAD(&tables, m, plinks.s.ss);
@@ -286,65 +278,31 @@ rerand_space_entry(vm_paddr_t frame, vm_prot_t prot)
 	    ((prot & VM_PROT_EXECUTE) != 0 ? 0 : pg_nx));
 }
 
-/* Returns how many of the pages it mapped, from *start on. */
-static size_t
-map(vm_offset_t *start, const pt_entry_t *entries, size_t pages, int wait)
+vm_offset_t
+rerand_space_map(const pt_entry_t *entries, size_t pages, int wait)
 {
 	struct path path;
-	vm_offset_t va;
-	size_t done, run;
+	vm_offset_t start, va;
+	size_t run;
 
 	sx_assert(&rerand_lock, SA_XLOCKED);
-	*start = pick(pages);
-	for (done = 0; *start != 0 && done < pages; done += run) {
-		va = *start + ptoa(done);
+	start = pick(pages);
+	for (size_t done = 0; start != 0 && done < pages; done += run) {
+		va = start + ptoa(done);
 		run = run_length(va, pages - done);
 		walk(&path, va);
-		if (!extend(&path, va, wait))
-			break;
+		if (!extend(&path, va, wait)) {
+			if (done > 0)
+				rerand_space_unmap(start, ptoa(done));
+			return (0);
+		}
 
 		/* Nothing uses these yet, so they need not change whole. */
 		memcpy(path.entry[leaf_depth], &entries[done],
 		    run * sizeof(*entries));
 		last_table(&path)->pindex += run;
 	}
-	if (done > 0 && done < pages)
-		rerand_space_unmap(*start, ptoa(done));
-	return (done);
-}
-
-vm_offset_t
-rerand_space_map(const pt_entry_t *entries, size_t pages, int wait)
-{
-	vm_offset_t start;
-
-	return (map(&start, entries, pages, wait) == pages ? start : 0);
-}
-
-vm_offset_t
-rerand_space_alloc(vm_size_t size, int wait)
-{
-	struct spglist unused = SLIST_HEAD_INITIALIZER(unused);
-	pt_entry_t entries[ALLOC_PAGES_MAX];
-	vm_offset_t start = 0;
-	vm_page_t m;
-	size_t done, got;
-
-	if (atop(size) > nitems(entries))
-		panic("rerand: %lu bytes is too much for a stack", size);
-	for (got = 0; got < atop(size); got++) {
-		if ((m = page_alloc(0, wait)) == NULL)
-			break;
-		entries[got] = OWNED |
-		    rerand_space_entry(VM_PAGE_TO_PHYS(m), VM_PROT_RW);
-	}
-	done = got == atop(size) ? map(&start, entries, got, wait) : 0;
-	while (got > done) {
-		m = page_of(entries[--got]);
-		SLIST_INSERT_HEAD(&unused, m, plinks.s.ss);
-	}
-	pages_free(&unused, false);
-	return (done == atop(size) ? start : 0);
+	return (start);
 }
 
 void
@@ -358,8 +316,7 @@ rerand_space_protect(vm_offset_t start, vm_size_t size, vm_prot_t prot)
 		walk(&path, va);
 		entry = path.entry[path.depth];
 		KASSERT(*entry != 0, ("rerand: protecting an unmapped page"));
-		pte_store(entry,
-		    rerand_space_entry(*entry & (PG_FRAME | OWNED), prot));
+		pte_store(entry, rerand_space_entry(*entry & PG_FRAME, prot));
 	}
 	pmap_invalidate_range(kernel_pmap, start, start + size);
 }
@@ -374,8 +331,7 @@ rerand_space_unmap(vm_offset_t start, vm_size_t size)
 }
 
 static void
-clear_run(vm_offset_t va, size_t run, struct spglist *pages,
-    struct spglist *tables)
+clear_run(vm_offset_t va, size_t run, struct spglist *tables)
 {
 	struct path path;
 	pt_entry_t *entries;
@@ -384,10 +340,6 @@ clear_run(vm_offset_t va, size_t run, struct spglist *pages,
 	walk(&path, va);
 	entries = path.entry[path.depth];
 	KASSERT(*entries != 0, ("rerand: unmapping an unmapped page"));
-	for (size_t i = 0; i < run && (entries[i] & OWNED) != 0; i++) {
-		m = page_of(entries[i]);
-		SLIST_INSERT_HEAD(pages, m, plinks.s.ss);
-	}
 	memset(entries, 0, run * sizeof(*entries));
 
 	m = last_table(&path);
@@ -403,7 +355,6 @@ clear_run(vm_offset_t va, size_t run, struct spglist *pages,
 void
 rerand_space_flush(void)
 {
-	struct spglist pages = SLIST_HEAD_INITIALIZER(pages);
 	struct spglist tables = SLIST_HEAD_INITIALIZER(tables);
 	struct range *range;
 	size_t run;
@@ -416,7 +367,7 @@ rerand_space_flush(void)
 		range = &doomed[--ndoomed];
 		for (; range->pages > 0; range->pages -= run) {
 			run = run_length(range->start, range->pages);
-			clear_run(range->start, run, &pages, &tables);
+			clear_run(range->start, run, &tables);
 			range->start += ptoa(run);
 		}
 		range->start = 0;
@@ -426,6 +377,5 @@ rerand_space_flush(void)
 	/* INVLPG would leave the tables cached under every other PCID. */
 	pmap_invalidate_all(kernel_pmap);
 	rerand_space_counts.rc_shootdowns++;
-	pages_free(&pages, false);
-	pages_free(&tables, true);
+	tables_free(&tables);
 }

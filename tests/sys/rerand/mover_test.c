@@ -141,10 +141,8 @@ TEST(loading_races_with_enabling_and_calls)
 {
 	struct race *race;
 	pid_t pids[RACERS];
-	uint64_t pages;
 
-	load_both();
-	pages = ask(RERAND_PROBE_PAGES, 0);
+	load();
 	race = mmap(NULL, sizeof(*race), PROT_READ | PROT_WRITE,
 	    MAP_ANON | MAP_SHARED, -1, 0);
 	ATF_REQUIRE(race != MAP_FAILED);
@@ -169,11 +167,6 @@ TEST(loading_races_with_enabling_and_calls)
 		atf_utils_wait(pids[racer], 0, "", "");
 		ATF_CHECK(race->successes[racer] > 0);
 	}
-
-	/* A leak would be of two tables or more for each load. */
-	ATF_REQUIRE(control(MODULE, false, 0) == 0);
-	WAIT_UNTIL(pinned(MODULE) == 0);
-	ATF_CHECK(ask(RERAND_PROBE_PAGES, 0) < pages + 2 * 40);
 }
 
 ATF_TP_ADD_TCS(tp)

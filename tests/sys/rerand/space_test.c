@@ -185,9 +185,10 @@ TEST(sampled_addresses_have_the_entropy_claimed)
 
 TEST(fixed_part_is_somewhere_new_at_each_load)
 {
-	uint64_t first, varied = 0;
+	uint64_t first, pages, varied = 0;
 
-	load();
+	load_both();
+	pages = ask(RERAND_PROBE_PAGES, 0);
 	require_no_foreign_code();
 	first = load_address(kldfind(MODULE));
 	for (int i = 0; i < 12; i++) {
@@ -199,6 +200,9 @@ TEST(fixed_part_is_somewhere_new_at_each_load)
 
 	/* One bit in 4,096 stays the same by chance. */
 	ATF_CHECK(__bitcount64(varied) >= 31);
+
+	/* A leak would be of two tables or more for each load. */
+	ATF_CHECK(ask(RERAND_PROBE_PAGES, 0) < pages + 12);
 }
 
 /* This takes in those that the boot loader brought. */
@@ -282,7 +286,9 @@ TEST(memory_is_flat_over_a_million_moves)
 	uint64_t pages;
 	u_int wired;
 
+	/* An enabled module has its stacks replaced too. */
 	load_both();
+	ATF_REQUIRE(control(MODULE, true, RERAND_PERIOD_MAX) == 0);
 	take_samples();
 	pages = ask(RERAND_PROBE_PAGES, 0);
 	wired = read_uint("vm.stats.vm.v_wire_count");

@@ -47,6 +47,7 @@ move(void)
 	moves = rm->rm_status.rs_moves;
 	rerand_move(rm, sbinuptime());
 	rerand_reap(rm);
+	rerand_stacks_tend(rm->rm_moved, true);
 	if (rm->rm_status.rs_moves == moves)
 		return (0);
 	return (rm->rm_start +
@@ -137,7 +138,7 @@ sysctl_request(SYSCTL_HANDLER_ARGS)
 		value = starve();
 		break;
 	case PAGES:
-		value = rerand_space_counts.rc_pages;
+		value = rerand_space_counts.rc_tables;
 		break;
 	case SHOOTDOWNS:
 		value = rerand_space_counts.rc_shootdowns;

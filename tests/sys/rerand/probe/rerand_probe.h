@@ -13,7 +13,7 @@
 #define RERAND_PROBE_SAMPLE_MAX 65536
 /* Tries a move while it holds all of the machine's free memory. */
 #define RERAND_PROBE_STARVE	"debug.rerand_probe.starve"
-/* The pages that the space has taken for itself, and its shootdowns so far. */
+/* The pages of the space's tables, and its shootdowns so far. */
 #define RERAND_PROBE_PAGES	"debug.rerand_probe.pages"
 #define RERAND_PROBE_SHOOTDOWNS "debug.rerand_probe.shootdowns"
 /* The top-level entry for an address in the caller's tables for user mode. */
