@@ -131,6 +131,7 @@ function __cfi_resume_with
 
 4:	movq	CFI_RECORD_RIP(%rdx), %rdi
 	unprotect %rcx
+	movq	$0, CFI_RECORD_RIP(%rdx)	/* it may be in moving code */
 	movq	$0, (%rdx)
 	movq	%rsi, %cr0
 	movq	FRAME(%rsp), %rsi

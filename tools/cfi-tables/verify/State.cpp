@@ -36,15 +36,15 @@ constexpr StringLiteral Resume[] = {
     "jmp away",
     // The record is used up, from 27.
     "movq 0x8(%rdx), %rdi", "movq %cr0, %rsi", "movq %rsi, %rcx",
-    "andq $-0x10001, %rcx", "movq %rcx, %cr0", "movq $0x0, (%rdx)",
-    "movq %rsi, %cr0",
+    "andq $-0x10001, %rcx", "movq %rcx, %cr0", "movq $0x0, 0x8(%rdx)",
+    "movq $0x0, (%rdx)", "movq %rsi, %cr0",
     // The same place, a breakpoint, or a fault and a recovery point.
-    "movq 0x30(%rsp), %rsi", "cmpq %rsi, %rdi", "je @46", "cmpl $0x2, %eax",
-    "je @46", "cmpl $0x1, %eax", "jne away", "cmpq $-0x80000000, %rsi",
+    "movq 0x30(%rsp), %rsi", "cmpq %rsi, %rdi", "je @47", "cmpl $0x2, %eax",
+    "je @47", "cmpl $0x1, %eax", "jne away", "cmpq $-0x80000000, %rsi",
     "jb away", "movabsq $-0x5e71c0f300841f0f, %rax", "addq (%rsi), %rax",
     "jne away",
-    // The departure, from 46.
-    "movq 0x28(%rsp), %rax", "cmpq $0x10, %rax", "jbe @50", "movq %rax, %cr3",
+    // The departure, from 47.
+    "movq 0x28(%rsp), %rax", "cmpq $0x10, %rax", "jbe @51", "movq %rax, %cr3",
     "popq %rdi", "popq %rsi", "popq %rdx", "popq %rcx", "popq %rax",
     "addq $0x8, %rsp", "iretq"};
 
