@@ -13,28 +13,31 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from .host import Error, call, find_program
-from .machine import ECHO_ADDRESS, NETWORK_BITS, Hardware, Ports
+from .machine import ECHO_ADDRESS, NETWORK_BITS, VIRTIO_ECHO_ADDRESS, Hardware, Ports, empty_disk
 
 FIRMWARE = Path("/usr/local/share/uefi-firmware/BHYVE_UEFI.fd")
 MACHINES = Path("/dev/vmm")
 
 
 @contextmanager
-def network(name: str, scratch: Path) -> Iterator[str]:
-    """Yield the name of a tap interface that leads to the echo service."""
+def network(name: str, scratch: Path, addresses: list[str]) -> Iterator[list[str]]:
+    """Yield, for each address, a tap interface that leads to the echo service there."""
     services = scratch / "inetd.conf"
     services.write_text("echo stream tcp nowait root internal\n")
     with ExitStack() as undo:
-        tap = call("ifconfig", "tap", "create").strip()
-        undo.callback(call, "ifconfig", tap, "destroy")
+        taps = []
+        for _ in addresses:
+            taps.append(call("ifconfig", "tap", "create").strip())
+            undo.callback(call, "ifconfig", taps[-1], "destroy")
         call("jail", "-c", f"name={name}", "path=/", "vnet", "persist")
         undo.callback(call, "jail", "-r", name)
-        call("ifconfig", tap, "vnet", name)
-        # A removed jail gives its interfaces back only some time later.
-        undo.callback(call, "ifconfig", tap, "-vnet", name)
-        call("ifconfig", "-j", name, tap, "inet", f"{ECHO_ADDRESS}/{NETWORK_BITS}")
+        for tap, address in zip(taps, addresses, strict=True):
+            call("ifconfig", tap, "vnet", name)
+            # A removed jail gives its interfaces back only some time later.
+            undo.callback(call, "ifconfig", tap, "-vnet", name)
+            call("ifconfig", "-j", name, tap, "inet", f"{address}/{NETWORK_BITS}")
         call("jexec", name, "inetd", "-R", "0", "-p", scratch / "inetd.pid", services)
-        yield tap
+        yield taps
 
 
 @contextmanager
@@ -42,6 +45,8 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
     """Yield the command that runs the machine until it resets or powers off."""
     if hardware.count_instructions:
         raise Error("bhyve cannot count instructions; add --backend qemu")
+    if "usb" in hardware.devices:
+        raise Error("bhyve has no USB disk; add --backend qemu")
     firmware = hardware.find_firmware(FIRMWARE, "edk2-bhyve")
     for path in (firmware, disk):
         if "," in str(path):
@@ -50,13 +55,14 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
     name = f"adelie{os.getpid()}"
 
     call("kldload", "-n", "vmm")
-    with network(name, disk.parent) as tap:
+    addresses = [ECHO_ADDRESS, *([VIRTIO_ECHO_ADDRESS] if "vtnet" in hardware.devices else [])]
+    with network(name, disk.parent, addresses) as taps:
         options = [
             ("-c", str(hardware.cpus)),
             ("-m", f"{hardware.memory_mib}M"),
             ("-s", "0,hostbridge"),
             ("-s", f"2,virtio-blk,{disk}"),
-            ("-s", f"3,e1000,{tap}"),
+            ("-s", f"3,e1000,{taps[0]}"),
             # COM3 would share the console's interrupt, which ISA does not allow.
             ("-s", f"4,uart,{ports.stderr}"),
             ("-s", "31,lpc"),
@@ -64,6 +70,11 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
             ("-l", f"com2,{ports.stdout}"),
             ("-l", f"bootrom,{firmware}"),
         ]
+        if "vtnet" in hardware.devices:
+            options.append(("-s", f"5,virtio-net,{taps[1]}"))
+        if "nvme" in hardware.devices:
+            path, serial = empty_disk(disk, "nvme")
+            options.append(("-s", f"6,nvme,{path},ser={serial}"))
         try:
             yield [program, "-H", "-P", "-u", *(w for o in options for w in o), name]
         finally:

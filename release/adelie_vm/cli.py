@@ -12,7 +12,7 @@ from typing import NoReturn
 from . import image, run
 from .host import Error
 from .job import Job
-from .machine import Hardware
+from .machine import DEVICES, Hardware
 
 # As with timeout(1) and env(1), out of the way of the command's own statuses.
 TIMED_OUT = 124
@@ -78,6 +78,13 @@ def add_run_options(parser: Parser) -> None:
         help="a line for loader.conf; may be repeated",
     )
     add(
+        "--device",
+        action="append",
+        default=[],
+        choices=DEVICES,
+        help="add an empty disk, or a second network card; may be repeated",
+    )
+    add(
         "--count-instructions",
         action="store_true",
         help="make the guest's TSC count instructions (QEMU only)",
@@ -123,7 +130,8 @@ def dispatch() -> int:
     one_place = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
     job = Job(args.command + words[split:], args.set, merge_streams=one_place)
     cpus = args.cpus or (1 if args.count_instructions else 2)
-    hardware = Hardware(cpus, args.memory, args.count_instructions, args.firmware)
+    devices = frozenset(args.device)
+    hardware = Hardware(cpus, args.memory, args.count_instructions, args.firmware, devices)
     return run.run(args.image, job, args.backend, hardware, args.timeout, args.console)
 
 

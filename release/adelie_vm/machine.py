@@ -3,6 +3,7 @@
 
 It has UEFI firmware, one virtio disk, an e1000 card, and three serial ports:
 uart0 is the console, uart1 and uart2 the command's output and error streams.
+DEVICES may be added: empty disks, and a second card on a network of its own.
 """
 
 from dataclasses import dataclass
@@ -14,6 +15,12 @@ from .host import Error
 ECHO_ADDRESS = "10.0.2.100"
 ECHO_PORT = 7
 NETWORK_BITS = 24
+# And vtnet0 on this one.
+VIRTIO_NETWORK = "10.0.3.0"
+VIRTIO_ECHO_ADDRESS = "10.0.3.100"
+
+DEVICES = ("nvme", "usb", "vtnet")
+EMPTY_DISK_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -22,12 +29,21 @@ class Hardware:
     memory_mib: int
     count_instructions: bool
     firmware: Path | None
+    devices: frozenset[str] = frozenset()
 
     def find_firmware(self, default: Path, package: str) -> Path:
         firmware = self.firmware or default
         if not firmware.is_file():
             raise Error(f"{firmware}: no such firmware; install {package} or use --firmware")
         return firmware.absolute()
+
+
+def empty_disk(beside: Path, device: str) -> tuple[Path, str]:
+    """Make a device's disk; return it, and the serial number that tests know it by."""
+    path = beside.with_name(device)
+    with path.open("wb") as file:
+        file.truncate(EMPTY_DISK_BYTES)
+    return path, f"ADELIE-{device.upper()}"
 
 
 @dataclass(frozen=True)

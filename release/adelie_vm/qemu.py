@@ -6,17 +6,46 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .host import Error, find_program
-from .machine import ECHO_ADDRESS, ECHO_PORT, Hardware, Ports
+from .machine import (
+    ECHO_ADDRESS,
+    ECHO_PORT,
+    NETWORK_BITS,
+    VIRTIO_ECHO_ADDRESS,
+    VIRTIO_NETWORK,
+    Hardware,
+    Ports,
+    empty_disk,
+)
 
 FIRMWARE = Path("/usr/share/ovmf/OVMF.fd")
+
+
+def drive(name: str, path: Path) -> tuple[str, str]:
+    file = str(path).replace(",", ",,")
+    return "-drive", f"if=none,id={name},format=raw,cache=unsafe,file={file}"
+
+
+def network(settings: str, echo_address: str) -> tuple[str, str]:
+    # QEMU starts one cat(1) for each connection, and drops all other traffic.
+    echo = f"guestfwd=tcp:{echo_address}:{ECHO_PORT}-cmd:cat"
+    return "-netdev", f"user,{settings},restrict=on,ipv6=off,{echo}"
+
+
+def device(name: str, disk: Path) -> list[tuple[str, str]]:
+    if name == "vtnet":
+        return [
+            network(f"id=vtnet,net={VIRTIO_NETWORK}/{NETWORK_BITS}", VIRTIO_ECHO_ADDRESS),
+            ("-device", "virtio-net-pci,netdev=vtnet,romfile="),
+        ]
+    path, serial = empty_disk(disk, name)
+    medium = f"drive={name},serial={serial}"
+    models = [f"nvme,{medium}"] if name == "nvme" else ["qemu-xhci", f"usb-storage,{medium}"]
+    return [drive(name, path), *(("-device", model) for model in models)]
 
 
 @contextmanager
 def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]:
     """Yield the command that runs the machine until it resets or powers off."""
-    # QEMU starts one cat(1) for each connection, and drops all other traffic.
-    echo = f"guestfwd=tcp:{ECHO_ADDRESS}:{ECHO_PORT}-cmd:cat"
-    file = str(disk).replace(",", ",,")
     options = [
         ("-machine", "q35,sata=off,smbus=off,i8042=off"),
         # A larger cache fills with a moving module's code, which takes minutes to discard.
@@ -28,11 +57,13 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
         ("-m", str(hardware.memory_mib)),
         ("-bios", str(hardware.find_firmware(FIRMWARE, "ovmf"))),
         ("-display", "none"),
-        ("-drive", f"if=none,id=disk,format=raw,cache=unsafe,file={file}"),
+        drive("disk", disk),
         ("-device", "virtio-blk-pci,drive=disk,bootindex=0"),
-        ("-netdev", f"user,id=net,restrict=on,ipv6=off,{echo}"),
+        network("id=net", ECHO_ADDRESS),
         ("-device", "e1000,netdev=net,romfile="),
     ]
+    for name in sorted(hardware.devices):
+        options += device(name, disk)
     # COM3 would share the console's interrupt, which ISA does not allow.
     for index, (port, irq) in enumerate([(ports.console, 4), (ports.stdout, 3), (ports.stderr, 5)]):
         options += [

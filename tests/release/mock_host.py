@@ -19,7 +19,7 @@ NAME = Path(sys.argv[0]).name
 SHARED = Path(os.environ["MOCK_HOST"])
 # Where each finds its disk, console, output port and error port.
 HYPERVISORS = {
-    "qemu-system-x86_64": ("file=", "uart0,path=", "uart1,path=", "uart2,path="),
+    "qemu-system-x86_64": ("id=disk,.*file=", "uart0,path=", "uart1,path=", "uart2,path="),
     "bhyve": ("virtio-blk,", "com1,", "com2,", "uart,"),
 }
 
@@ -58,4 +58,4 @@ if NAME in HYPERVISORS:
     # bhyve reports a power-off with status 1.
     sys.exit(1 if NAME == "bhyve" else 0)
 if sys.argv[1:] == ["tap", "create"]:
-    print("tap7")
+    print(f"tap{6 + (SHARED / 'calls').read_text().count('create')}")

@@ -89,3 +89,33 @@ def test_bhyve_cannot_count_instructions(host: Host) -> None:
     result = host.run("--count-instructions", "--", "true", backend="bhyve")
     assert_refused(result, "add --backend qemu")
     assert not host.calls()
+
+
+def test_qemu_adds_devices(host: Host) -> None:
+    devices = ("--device=usb", "--device=nvme", "--device=vtnet", "--device=nvme")
+    assert host.run(*devices, "--", "true").returncode == 0
+    (command,) = host.calls()
+    assert values(command, "-device")[2:6] == [
+        "nvme,drive=nvme,serial=ADELIE-NVME",
+        "qemu-xhci",
+        "usb-storage,drive=usb,serial=ADELIE-USB",
+        "virtio-net-pci,netdev=vtnet,romfile=",
+    ]
+    assert values(command, "-netdev")[1] == (
+        "user,id=vtnet,net=10.0.3.0/24,restrict=on,ipv6=off,guestfwd=tcp:10.0.3.100:7-cmd:cat"
+    )
+    assert not list(host.scratch.iterdir())
+    assert_refused(host.run("--device=floppy", "--", "true"), "invalid choice")
+
+
+def test_bhyve_adds_devices(host: Host) -> None:
+    assert_refused(host.run("--device=usb", "--", "true", backend="bhyve"), "add --backend qemu")
+    hardware = Hardware(1, 1024, False, host.firmware, frozenset({"nvme", "vtnet"}))
+    with bhyve.prepare(hardware, host.scratch / "disk", Ports("/c", "/o", "/e")) as command:
+        assert values(command, "-s")[-2:] == [
+            "5,virtio-net,tap8",
+            f"6,nvme,{host.scratch}/nvme,ser=ADELIE-NVME",
+        ]
+        assert (host.scratch / "nvme").stat().st_size == 256 << 20
+    assert ["tap8", "inet", "10.0.3.100/24"] in [call[-3:] for call in host.calls()]
+    assert host.calls()[-2:] == [["ifconfig", tap, "destroy"] for tap in ("tap8", "tap7")]
