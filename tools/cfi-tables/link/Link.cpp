@@ -208,8 +208,8 @@ int ldCommand(Arguments Args) {
   } else {
     resolveIFuncs(All);
   }
-  if (O.Kind == CFI_IMAGE_KERNEL)
-    checkInterpositions(All, R);
+  if (O.Kind == CFI_IMAGE_KERNEL || Module)
+    checkInterpositions(All, R, Module);
   std::optional<Solution> Solved;
   if (!Module) {
     addStatedFlows(All, R);

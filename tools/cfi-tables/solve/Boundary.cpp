@@ -144,7 +144,7 @@ void addStatedFlows(Facts &All, const Rules &R) {
   }
 }
 
-void checkInterpositions(const Facts &All, const Rules &R) {
+void checkInterpositions(const Facts &All, const Rules &R, bool Module) {
   auto Find = [&](Node Id) {
     auto It =
         find_if(All.Functions, [&](const Function &F) { return F.Id == Id; });
@@ -160,6 +160,9 @@ void checkInterpositions(const Facts &All, const Rules &R) {
                            Function::Defined;
     // With neither, the configuration leaves out what the rule is for.
     if (InAssembly ? !Old.empty() : Old == New)
+      continue;
+    // A module may take its replacement from the kernel, whose link checks it.
+    if (Module && New.empty())
       continue;
     if (Old.empty())
       fatal(Rule.Place + ": " + Rule.File + " no longer defines " +

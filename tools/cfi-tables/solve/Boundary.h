@@ -34,7 +34,7 @@ void resolveIFuncs(Facts &All);
 void addStatedFlows(Facts &All, const Rules &R);
 
 /// Fails unless each interposition met its function, with an equal type.
-void checkInterpositions(const Facts &All, const Rules &R);
+void checkInterpositions(const Facts &All, const Rules &R, bool Module);
 
 } // namespace cfi
 
