@@ -47,7 +47,7 @@ native()
 	done
 }
 
-mkdir -p "$root/sbin"
+mkdir -p "$root/sbin" "$root/etc/rc.d"
 native usr.sbin/kldrerand BINDIR="$PREFIX/sbin" MK_MAN=no
 native usr.sbin/kldcheck BINDIR="$PREFIX/sbin" MK_MAN=no
 

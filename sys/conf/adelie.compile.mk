@@ -64,6 +64,11 @@ _ADELIE_MODE=	--module
 .if !empty(_ADELIE_OPTIONS:MRERAND)
 _ADELIE_MODE+=	${"${RERAND_WRAPPERS_ONLY:M${KMOD}}" != "":?--wrappers-only:}
 _ADELIE_MODE+=	${"${RERAND_NEAR:M${KMOD}}" == "":?${_RERAND_MODE}:}
+
+# DTrace's modules and hwpmc each get a file of ours, for adelie-rerand.rules.
+_RERAND_COMPANIONS=	${ADELIE_SYS}/security/rerand/companions
+.PATH: ${_RERAND_COMPANIONS}
+OBJS+=	${KMOD:@name@${exists(${_RERAND_COMPANIONS}/rerand_${name}.c):?rerand_${name}.o:}@}
 .endif
 .else
 _ADELIE_MODE=	--kernel

@@ -15,6 +15,11 @@
 /* Takes one struct rerand_control. */
 #define RERAND_CONTROL_SYSCTL "security.rerand.control"
 
+/* In a crash dump, the text that "kldrerand dump" prints. */
+#define RERAND_DUMP_SYMBOL "rerand_dump_text"
+#define RERAND_DUMP_SIZE   (512 * 1024)
+#define RERAND_DUMP_TITLE  "Modules:\n"
+
 #define RERAND_NAME_SIZE      (NAME_MAX + 1)
 #define RERAND_PERIOD_DEFAULT 20
 #define RERAND_PERIOD_MAX     (24 * 60 * 60 * 1000)
