@@ -42,23 +42,9 @@ moves_under_traffic_body()
 {
 	prepare
 	errors=$(interface_errors)
-	transfers=0
-	atf_check kldrerand enable -p 1 if_em
-
-	# Only moves that fall within a transfer count.
-	during=0
-	while [ ${during} -lt 10000 ]; do
-		before=$(field if_em moves)
-		transfer
-		during=$((during + $(field if_em moves) - before))
-		transfers=$((transfers + 1))
-	done
-
-	atf_check kldrerand disable if_em
+	under_load if_em transfer
 	await_all_freed if_em
 	atf_check_equal "${errors}" "$(interface_errors)"
-	atf_check_equal 0 "$(field if_em moves-skipped)"
-	echo "${during} moves during ${transfers} transfers of 4 MB each way"
 }
 
 em_test unloads_while_moving

@@ -6,24 +6,6 @@
 
 MODULE=rerand_test
 
-# Declares a test that may load the test module.
-module_test()
-{
-	atf_test_case "$1" cleanup
-	eval "$1_cleanup() { unload; }"
-}
-
-unload()
-{
-	kldunload ${MODULE} 2>/dev/null || true
-}
-
-load()
-{
-	require_rerand
-	atf_check kldload ${MODULE}
-}
-
 # refused status pattern command ...
 refused()
 {
@@ -38,7 +20,7 @@ refused()
 module_test enable_and_disable
 enable_and_disable_body()
 {
-	load
+	load_test_module
 	atf_check_equal false "$(field ${MODULE} enabled)"
 	atf_check_equal 0 "$(field ${MODULE} moves)"
 
@@ -61,7 +43,7 @@ enable_and_disable_body()
 module_test period_is_kept
 period_is_kept_body()
 {
-	load
+	load_test_module
 	start=$(date +%s)
 	atf_check kldrerand enable -p 500 ${MODULE}
 	await_moves ${MODULE} 7
@@ -71,12 +53,13 @@ period_is_kept_body()
 module_test status_has_every_field_and_no_address
 status_has_every_field_and_no_address_body()
 {
-	load
+	load_test_module
 	atf_check -o match:"^${MODULE} +no +20 +0 " kldrerand status
 	atf_check -o save:json kldrerand status --libxo json ${MODULE}
 	atf_check -o file:json kldrerand --libxo json status ${MODULE}
 	for name in name enabled period-ms moves mappings-retired \
-	    mappings-freed stacks-allocated stacks-freed entropy-bits; do
+	    mappings-freed stacks-allocated stacks-freed entropy-bits \
+	    moves-skipped mappings-pinned pinned-ms calls-without-stack; do
 		atf_check grep -q "\"${name}\":" json
 	done
 	atf_check -o not-match:'[0-9a-f]{8}' cat json
@@ -86,7 +69,7 @@ module_test unload_while_moving
 unload_while_moving_body()
 {
 	for _ in $(jot 20); do
-		load
+		load_test_module
 		atf_check kldrerand enable -p 1 ${MODULE}
 		await_moves ${MODULE} 10
 		atf_check kldunload ${MODULE}
@@ -94,10 +77,80 @@ unload_while_moving_body()
 	atf_check -o not-match:${MODULE} kldrerand status
 }
 
+module_test sleeper_is_shown
+sleeper_is_shown_body()
+{
+	load_test_module
+	start_sleeper
+	atf_check kldrerand enable -p 86400000 ${MODULE}
+	await_moves ${MODULE} 1
+	sleep 1
+	atf_check_equal 1 "$(field ${MODULE} mappings-pinned)"
+	atf_check test "$(field ${MODULE} pinned-ms)" -ge 1000
+
+	kill ${sleeper}
+	await_all_freed ${MODULE}
+	atf_check_equal 0 "$(field ${MODULE} mappings-pinned)"
+	atf_check_equal 0 "$(field ${MODULE} pinned-ms)"
+}
+
+# Like module_test, for one that starts other modules moving too.
+all_test()
+{
+	atf_test_case "$1" cleanup
+	eval "$1_cleanup() { kldrerand disable -a; unload_test_module; }"
+}
+
+all_test all_modules
+all_modules_body()
+{
+	load_test_module
+	atf_check kldrerand enable -a -p 500
+	kldrerand status --libxo json,pretty >all
+	atf_check_equal "$(grep -c '"cannot-move"' all)" \
+	    "$(grep -c '"enabled": false' all)"
+	atf_check_equal 500 "$(field ${MODULE} period-ms)"
+	atf_check kldrerand disable -a
+	atf_check -o not-match:' yes ' kldrerand status
+}
+
+all_test rc_script
+rc_script_body()
+{
+	load_test_module
+	script=$(ls /etc/rc.d/kldrerand /usr/local/etc/rc.d/kldrerand 2>/dev/null)
+	[ -n "${script}" ] || atf_skip "the script is not installed"
+
+	atf_check -s exit:1 -e match:'if_none: no such module' \
+	    env kldrerand_modules="if_none ${MODULE}:7" "${script}" onestart
+	atf_check_equal 7 "$(field ${MODULE} period-ms)"
+	atf_check -o match:"^${MODULE} +yes" "${script}" onestatus
+	atf_check env kldrerand_modules=${MODULE}:7 "${script}" onestop
+	atf_check_equal false "$(field ${MODULE} enabled)"
+	atf_check env kldrerand_period=300 "${script}" onestart
+	atf_check_equal 300 "$(field ${MODULE} period-ms)"
+}
+
+atf_test_case pinned_module cleanup
+pinned_module_body()
+{
+	load_test_module
+	atf_check kldload rerand_test_pinned
+	refused 1 'rerand_test_pinned: cannot move: it is in RERAND_EXCLUDE' \
+	    kldrerand enable ${MODULE} rerand_test_pinned
+	atf_check_equal false "$(field ${MODULE} enabled)"
+	atf_check -o match:'cannot move: ' kldrerand status rerand_test_pinned
+}
+pinned_module_cleanup()
+{
+	kldunload rerand_test_pinned 2>/dev/null
+	unload_test_module
+}
+
 module_test unknown_module
 unknown_module_body()
 {
-	load
+	load_test_module
 	for command in enable disable status; do
 		refused 1 'if_none: no such module is loaded' \
 		    kldrerand ${command} ${MODULE} if_none
@@ -118,7 +171,8 @@ bad_period_body()
 atf_test_case bad_usage
 bad_usage_body()
 {
-	for arguments in '' move enable disable 'enable -p' 'disable -p 1 x'; do
+	for arguments in '' move enable disable 'enable -p' 'disable -p 1 x' \
+	    'enable -a x' 'status -a' dump 'dump x y'; do
 		atf_check -s exit:2 -e match:^usage: kldrerand ${arguments}
 	done
 }
@@ -127,15 +181,15 @@ atf_test_case compiled_in
 compiled_in_body()
 {
 	require_rerand
-	refused 1 "if_vtnet: compiled into this kernel.*'nodevice vtnet'" \
-	    kldrerand enable if_vtnet
+	refused 1 "uart: compiled into this kernel.*'nodevice uart'" \
+	    kldrerand enable uart
 	refused 1 'kernel: only modules can move' kldrerand enable kernel
 }
 
 atf_test_case only_root_outside_a_jail cleanup
 only_root_outside_a_jail_body()
 {
-	load
+	load_test_module
 	atf_check jail -c name=${MODULE} path=/ persist
 	for command in enable disable status; do
 		refused 1 'only root outside a jail' \
@@ -144,11 +198,18 @@ only_root_outside_a_jail_body()
 		    jexec ${MODULE} kldrerand ${command} ${MODULE}
 	done
 	atf_check_equal false "$(field ${MODULE} enabled)"
+
+	atf_check -o match:security.rerand.status sysctl -aN
+	atf_check -o save:names jexec ${MODULE} sysctl -aN
+	atf_check -s exit:1 grep -E '(security|features)\.rerand' names
+	atf_check grep -q '^security\.jail\.' names
+	atf_check -s exit:1 -e match:'unknown oid' \
+	    jexec ${MODULE} sysctl -N security.rerand.status
 }
 only_root_outside_a_jail_cleanup()
 {
 	jail -r ${MODULE} 2>/dev/null
-	unload
+	unload_test_module
 }
 
 atf_test_case kernel_without_rerand
@@ -166,6 +227,10 @@ atf_init_test_cases()
 	atf_add_test_case period_is_kept
 	atf_add_test_case status_has_every_field_and_no_address
 	atf_add_test_case unload_while_moving
+	atf_add_test_case sleeper_is_shown
+	atf_add_test_case all_modules
+	atf_add_test_case rc_script
+	atf_add_test_case pinned_module
 	atf_add_test_case unknown_module
 	atf_add_test_case bad_period
 	atf_add_test_case bad_usage

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 
 KMOD=	rerand_test
-SRCS=	rerand_test.c rerand_test_calls.c
+SRCS=	rerand_test.c rerand_test_calls.c rerand_test_scan.c
 SRCS+=	rerand_test_parts.c rerand_test_hz.S
 
 RERAND_MODULES=	${KMOD}

@@ -7,8 +7,10 @@
 
 #include <sys/param.h>
 #include <sys/systm.h>
+#include <sys/kdb.h>
 #include <sys/kernel.h>
 #include <sys/module.h>
+#include <sys/sdt.h>
 #include <sys/sysctl.h>
 
 #include <vm/vm.h>
@@ -17,15 +19,33 @@
 
 #include "rerand_test.h"
 
-static uint64_t sleeper;
+SDT_PROVIDER_DEFINE(rerand_test);
+SDT_PROBE_DEFINE0(rerand_test, , , request);
 
-static uint64_t
+static uint64_t kept, sleeper, sleeper_stack;
+
+static __noinline uint64_t
 sleep_inside(void)
 {
+	char channel;
+
+	sleeper_stack = (uintptr_t)&channel;
 	sleeper = rerand_test_where();
-	tsleep(&sleeper, PCATCH, "rrtest", 0);
+	tsleep(&channel, PCATCH, "rrtest", 0);
 	sleeper = 0;
 	return (rerand_test_where());
+}
+
+static __noinline uint64_t
+spin(int duration)
+{
+	uint64_t turns;
+	int start;
+
+	start = ticks;
+	for (turns = 0; ticks - start < duration;)
+		turns++;
+	return (turns);
 }
 
 static uint64_t
@@ -45,13 +65,18 @@ enum {
 	WHERE,
 	SLEEP,
 	SLEEPER,
+	SLEEPER_STACK,
+	BACKTRACE,
+	KEEP,
+	SPIN,
+	LOAD,
 	POINTER,
 	COMPUTE,
 	ENTRY,
 	DIRECT
 };
 
-static uint64_t
+static __always_inline uint64_t
 serve(int request, uint64_t argument)
 {
 	switch (request) {
@@ -61,6 +86,18 @@ serve(int request, uint64_t argument)
 		return (sleep_inside());
 	case SLEEPER:
 		return (sleeper);
+	case SLEEPER_STACK:
+		return (sleeper_stack);
+	case BACKTRACE:
+		kdb_backtrace();
+		return (0);
+	case KEEP:
+		atomic_store_64(&kept, rerand_test_where());
+		return (0);
+	case SPIN:
+		return (spin(argument));
+	case LOAD:
+		return (*(volatile uint64_t *)argument);
 	case POINTER:
 		return ((uintptr_t)rerand_test_where);
 	case COMPUTE:
@@ -84,6 +121,7 @@ sysctl_request(SYSCTL_HANDLER_ARGS)
 	error = SYSCTL_IN(req, &value, sizeof(value));
 	if (error != 0)
 		return (error);
+	SDT_PROBE0(rerand_test, , , request);
 	value = serve(arg2, value);
 	return (SYSCTL_OUT(req, &value, sizeof(value)));
 }
@@ -99,6 +137,11 @@ static SYSCTL_NODE(_debug, OID_AUTO, rerand_test, CTLFLAG_RD | CTLFLAG_MPSAFE,
 REQUEST(where, WHERE);
 REQUEST(sleep, SLEEP);
 REQUEST(sleeper, SLEEPER);
+REQUEST(sleeper_stack, SLEEPER_STACK);
+REQUEST(backtrace, BACKTRACE);
+REQUEST(keep, KEEP);
+REQUEST(spin, SPIN);
+REQUEST(load, LOAD);
 REQUEST(pointer, POINTER);
 REQUEST(compute, COMPUTE);
 REQUEST(entry, ENTRY);

@@ -9,19 +9,43 @@
 #define _RERAND_TEST_H_
 
 /* The address that the module's code is running at. */
-#define RERAND_TEST_WHERE   "debug.rerand_test.where"
+#define RERAND_TEST_WHERE	  "debug.rerand_test.where"
 /* Sleeps in the module until a signal, then acts like "where". */
-#define RERAND_TEST_SLEEP   "debug.rerand_test.sleep"
+#define RERAND_TEST_SLEEP	  "debug.rerand_test.sleep"
 /* The address that the latest sleeper is at, or 0. */
-#define RERAND_TEST_SLEEPER "debug.rerand_test.sleeper"
+#define RERAND_TEST_SLEEPER	  "debug.rerand_test.sleeper"
+/* An address on the latest sleeper's stack. */
+#define RERAND_TEST_SLEEPER_STACK "debug.rerand_test.sleeper_stack"
+/* Prints a backtrace, as a panic would. */
+#define RERAND_TEST_BACKTRACE	  "debug.rerand_test.backtrace"
+/* Leaves the address that the code is running at in a variable. */
+#define RERAND_TEST_KEEP	  "debug.rerand_test.keep"
+/* Keeps the processor in the module for so many ticks. */
+#define RERAND_TEST_SPIN	  "debug.rerand_test.spin"
+/* The word at an address.  A bad one shows what a panic looks like. */
+#define RERAND_TEST_LOAD	  "debug.rerand_test.load"
 /* What one of the module's function pointers holds. */
-#define RERAND_TEST_POINTER "debug.rerand_test.pointer"
+#define RERAND_TEST_POINTER	  "debug.rerand_test.pointer"
 /* Mixes the argument by every kind of call; see rerand_test_mix(). */
-#define RERAND_TEST_COMPUTE "debug.rerand_test.compute"
+#define RERAND_TEST_COMPUTE	  "debug.rerand_test.compute"
 /* The last-level page table entry for an address, with its 4 KB frame. */
-#define RERAND_TEST_ENTRY   "debug.rerand_test.entry"
+#define RERAND_TEST_ENTRY	  "debug.rerand_test.entry"
 /* The same for a physical address's place in the direct map. */
-#define RERAND_TEST_DIRECT  "debug.rerand_test.direct"
+#define RERAND_TEST_DIRECT	  "debug.rerand_test.direct"
+
+/* Takes a range, and counts the words of kernel memory that lie within it. */
+#define RERAND_TEST_SCAN "debug.rerand_test_scan"
+
+/* The start is negated so that a search does not find its own argument. */
+struct rerand_test_range {
+	uint64_t minus_start, size;
+};
+
+static inline int
+rerand_test_within(const struct rerand_test_range *range, uint64_t word)
+{
+	return (word + range->minus_start < range->size);
+}
 
 /* Too large for registers. */
 struct rerand_test_triple {

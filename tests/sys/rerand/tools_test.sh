@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: BSD-2-Clause
+#
+# Backtraces, dumps, DTrace and hwpmc name the functions of a module that moves,
+# and go on to its callers in the kernel.
+
+. "$(atf_get_srcdir)/common.subr"
+
+# Two movable frames, no wrapper, then the thread's own stack to its end.
+SLEEPER='sleep_inside.movable sysctl_request.movable sysctl_root.* amd64_syscall'
+
+moving()
+{
+	load_test_module
+	atf_check kldrerand enable -p "${1:-1}" rerand_test
+}
+
+# Leaves the sleeper in a mapping, and with a key, that have been retired.
+moved_under_sleeper()
+{
+	moving
+	start_sleeper
+	await_moves rerand_test $(($(field rerand_test moves) + 5))
+}
+
+# has_frames file pattern: the functions that have an offset, in order, match.
+has_frames()
+{
+	cat "$1"
+	grep -oE '[A-Za-z0-9_.]+\+0x' "$1" | sed 's/+0x//' | tr '\n' ' ' |
+	    grep -qE "$2" || atf_fail "the frames are not: $2"
+}
+
+require_module()
+{
+	kldload -n "$@" || atf_skip "cannot load $*"
+}
+
+module_test procstat
+procstat_body()
+{
+	moved_under_sleeper
+	procstat -kk ${sleeper} >trace
+	has_frames trace "${SLEEPER}"
+}
+
+# This is the backtrace that a panic prints: ddb(4)'s, if the kernel has that.
+module_test kdb_backtrace
+kdb_backtrace_body()
+{
+	moving
+	ask backtrace >/dev/null
+	dmesg | tail -n 12 >trace
+	has_frames trace 'sysctl_request.movable sysctl_root.* amd64_syscall'
+}
+
+module_test dump
+dump_body()
+{
+	moved_under_sleeper
+	echo 0 >minfree
+	atf_check -o ignore -e ignore savecore -L .
+	atf_check -o save:notes kldrerand dump livecore.0
+	sed -n "/pid ${sleeper} /,/^\$/p" notes >trace
+	has_frames trace "${SLEEPER}"
+	atf_check grep -q '^  rerand_test.ko at 0x.* also at 0x' notes
+	atf_check -s exit:1 -e match:'^kldrerand: notes: ' kldrerand dump notes
+}
+
+# sleep_inside() is static and has no wrapper; rerand_test_compute() has one.
+module_test fbt
+fbt_body()
+{
+	require_module fbt
+	moving
+	before=$(field rerand_test moves)
+	atf_check -e ignore -o save:out dtrace -q -c "$(atf_get_srcdir)/ask compute 7 2000" -n '
+	    fbt:rerand_test:rerand_test_compute:entry /arg0 == 7/ { ins++; @[stack()] = count(); }
+	    fbt:rerand_test:rerand_test_compute:return { outs++; last = arg1; }
+	    END { printf("%d %d %#x\n", ins, outs, last); }'
+	atf_check test "$(field rerand_test moves)" -gt $((before + 10))
+	atf_check grep -qx "2000 2000 $(ask compute 7)" out
+	has_frames out '^sysctl_request.movable sysctl_root.* amd64_syscall'
+	atf_check -o match:sleep_inside dtrace -l -n fbt:rerand_test::entry
+}
+
+# DTrace's own modules call into rerand(9) from inside a probe.
+module_test fbt_leaves_rerand_alone
+fbt_leaves_rerand_alone_body()
+{
+	require_rerand
+	require_module fbt
+	atf_check -s ignore -e ignore -o not-match:' rerand_' \
+	    dtrace -l -n 'fbt:kernel:rerand_*:entry'
+}
+
+module_test sdt
+sdt_body()
+{
+	require_module sdt
+	moving
+	atf_check -e ignore -o match:'^2000$' dtrace -q \
+	    -c "$(atf_get_srcdir)/ask compute 7 2000" \
+	    -n 'rerand_test:::request { n++; } END { printf("%d\n", n); }'
+}
+
+module_test profile
+profile_body()
+{
+	require_module profile
+	moving 20
+	atf_check -e ignore -o save:out dtrace -q -c "$(atf_get_srcdir)/ask spin 500" -n '
+	    profile-97 /arg0 && pid == $target/ { @f[func(arg0)] = count(); @s[stack()] = count(); }'
+	atf_check grep -qE 'rerand_test.ko`spin.movable +[0-9]+$' out
+	has_frames out 'spin.movable sysctl_request.movable sysctl_root'
+}
+
+# pmcstat(8) has no names for the movable part, so this checks the addresses.
+atf_test_case hwpmc cleanup
+hwpmc_head()
+{
+	atf_set require.progs pmcstat
+}
+hwpmc_body()
+{
+	require_module hwpmc
+	moving 20
+	atf_check -o ignore -e ignore \
+	    pmcstat -n 1 -S CLOCK.HARD -O log "$(atf_get_srcdir)/ask" spin 500
+	set -- $(kldstat -n rerand_test | tail -n 1)
+	pmcstat -R log | grep -oE '0x[0-9a-f]{16}' | cut -c 1-13 | sort -u >seen
+	atf_check grep -q "^$(echo "$3" | cut -c 1-13)" seen
+}
+hwpmc_cleanup()
+{
+	unload_test_module
+}
+
+atf_init_test_cases()
+{
+	for name in procstat kdb_backtrace dump fbt fbt_leaves_rerand_alone \
+	    sdt profile hwpmc; do
+		atf_add_test_case ${name}
+	done
+}
