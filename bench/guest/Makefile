@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
 #
-# What bench/kernel.py and bench/moves.py run in a guest.
+# What the scripts in bench run in a guest.
 
-PROGS=		moves syscalls
+PROGS=		busy moves syscalls
 BINDIR=		/usr/libexec/adelie
 MAN=
 NO_SHARED=	yes
