@@ -123,6 +123,9 @@ static void guardSwitch(SwitchInst &Switch) {
   for (BasicBlock *To : successors(Others))
     for (PHINode &Phi : To->phis())
       Phi.addIncoming(Phi.getIncomingValueForBlock(From), Rest);
+  // With no code there, a bad index would run on into the next function.
+  if (!Others->getNumCases() && Others->defaultDestUndefined())
+    IRBuilder<>(Others).CreateIntrinsic(Intrinsic::trap, {}, {});
   jumpThrough(Switch, Index, Table, Rest);
 }
 
