@@ -240,8 +240,8 @@ rerand_link_reaches(linker_file_t lf, uintptr_t base, const void *relocation,
 		return (true);
 	cfi_scan_symbols(lf, &symbols);
 	cfi_scan_names(lf, &names);
-	printf("rerand: %s: a 32-bit reference cannot reach \"%s\"; "
-	       "rebuild the module for this kernel\n",
+	printf("rerand: %s: cannot reach %s, more than 2 GB away; "
+	       "build it position-independent, without RERAND_NEAR\n",
 	    lf->filename, names + symbols[ELF_R_SYM(rela->r_info)].st_name);
 	return (false);
 }

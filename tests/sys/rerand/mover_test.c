@@ -30,7 +30,7 @@ moves(const char *name)
 	return (status(name).rs_moves);
 }
 
-#define TEST(name) RERAND_TEST(name, "300")
+#define TEST(name) RERAND_TEST(name, "900")
 
 TEST(each_module_has_its_own_period)
 {

@@ -215,6 +215,16 @@ TEST(every_module_is_outside_the_kernel_map)
 		    id);
 }
 
+TEST(reference_that_cannot_reach_is_refused)
+{
+	load_both();
+	require_no_foreign_code();
+	ATF_CHECK_ERRNO(ENOEXEC, kldload("rerand_near") == -1);
+	ATF_CHECK_EQ(0,
+	    system("dmesg | tail -n 5 | grep -q "
+		   "'rerand_near.ko: cannot reach rerand_probe_zero'"));
+}
+
 TEST(kmem_reads_only_what_is_mapped)
 {
 	uint64_t address, before, after;
@@ -321,6 +331,7 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, sampled_addresses_have_the_entropy_claimed);
 	ATF_TP_ADD_TC(tp, fixed_part_is_somewhere_new_at_each_load);
 	ATF_TP_ADD_TC(tp, every_module_is_outside_the_kernel_map);
+	ATF_TP_ADD_TC(tp, reference_that_cannot_reach_is_refused);
 	ATF_TP_ADD_TC(tp, kmem_reads_only_what_is_mapped);
 	ATF_TP_ADD_TC(tp, kernel_maps_lists_no_mapping);
 	ATF_TP_ADD_TC(tp, page_fault_does_not_tell_what_is_mapped);

@@ -31,6 +31,8 @@
 /* The page daemon may find a few pages between the last taken and the move. */
 #define STARVE_TRIES 100
 
+int rerand_probe_zero;
+
 /* Returns the new address, or 0 if the module did not move. */
 static uint64_t
 move(void)
@@ -172,3 +174,4 @@ handle_event(module_t module __unused, int event, void *arg __unused)
 
 static moduledata_t probe_module = { "rerand_probe", handle_event, NULL };
 DECLARE_MODULE(rerand_probe, probe_module, SI_SUB_PSEUDO, SI_ORDER_ANY);
+MODULE_VERSION(rerand_probe, 1);

@@ -19,4 +19,9 @@
 /* The top-level entry for an address in the caller's tables for user mode. */
 #define RERAND_PROBE_USER_ENTRY "debug.rerand_probe.user_entry"
 
+#ifdef _KERNEL
+/* Out of the reach of rerand_near.ko. */
+extern int rerand_probe_zero;
+#endif
+
 #endif /* !_RERAND_PROBE_H_ */
