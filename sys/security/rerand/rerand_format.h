@@ -76,9 +76,6 @@
 #define RERAND_TD_STACK_BASE 1680
 #define RERAND_PC_STACK	     4088
 
-/* The bytes at the top of a borrowed stack that are the kernel's. */
-#define RERAND_STACK_HEADER 64
-
 /* One CPU's counts of a module's calls, aligned to the size of one array. */
 struct rerand_counts {
 	uint64_t rn_entered[RERAND_SLOTS];
@@ -106,6 +103,7 @@ struct rerand_image {
 	uintptr_t ri_displacement[RERAND_SLOTS];
 	uintptr_t ri_counter;	/* the current slot's rn_entered, from %gs */
 	uint64_t ri_stack_size; /* 0 while calls stay on their own stacks */
+	uint64_t ri_stack_top;	/* from a borrowed stack's base to its %rsp */
 	struct rerand_refs *ri_refs;
 
 	uint32_t ri_version;

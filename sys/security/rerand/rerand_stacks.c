@@ -63,10 +63,11 @@ CTASSERT(RERAND_PC_STACK >= offsetof(struct pcpu, __pad) &&
 /* Lies where a call's first push goes. */
 #define UNTOUCHED 0x64656863756f746eUL
 
+/* A call starts below the number, aligned for any argument. */
 struct stack_top {
 	uint64_t st_untouched;
 	uint64_t st_number;
-	char st_unused[RERAND_STACK_HEADER - sizeof(uint64_t)];
+	uint64_t st_unused[7];
 };
 
 struct stack_descriptor {
@@ -403,22 +404,26 @@ rerand_stacks_lend(const struct rerand_module *rm, bool lend)
 {
 	const struct rerand_image *image = rm->rm_image;
 	uint64_t size = lend ? ptoa(kstack_pages) : 0;
-	int sign = lend ? 1 : -1;
+	uint64_t top = ptoa(kstack_pages) - sizeof(struct stack_top) +
+	    offsetof(struct stack_top, st_number);
 
 	sx_assert(&rerand_lock, SA_XLOCKED);
 	if (!image->ri_keyed || size == image->ri_stack_size)
 		return;
 	if (descriptors == NULL)
 		start_pool();
-	moving += sign;
-	image->ri_refs->rr_stacks_allocated -= sign * allocated;
-	image->ri_refs->rr_stacks_freed -= sign * freed;
+	moving += lend ? 1 : -1;
+	image->ri_refs->rr_stacks_allocated += lend ? -freed : allocated;
+	image->ri_refs->rr_stacks_freed += lend ? -freed : allocated;
 	while (lend && atomic_load_int(&nclean) < reserve && grow(next_turn()))
 		continue;
+	cfi_write(&image->ri_stack_top, &top, sizeof(top));
 	cfi_write(&image->ri_stack_size, &size, sizeof(size));
 }
 
-/* The pool is shared, so a module is credited with all that it did meanwhile.
+/*
+ * The pool is shared.  A module is credited with all of it when it is enabled,
+ * with what the mover does meanwhile, and with freeing it when it is disabled.
  */
 void
 rerand_count_calls(const struct rerand_module *rm, struct rerand_status *rs)

@@ -101,6 +101,7 @@ CALLS_TEST(stack_is_borrowed_while_enabled)
 
 	ATF_REQUIRE(control(CALLS, false, 0) == 0);
 	ATF_CHECK(call(CALLS_STACK, 0) == 0);
+	ATF_CHECK(stacks_held() == 0);
 }
 
 CALLS_TEST(each_move_replaces_stack_and_key)

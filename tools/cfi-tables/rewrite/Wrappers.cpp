@@ -50,28 +50,41 @@ constexpr StringLiteral EnterAside = R"(
   jmp 1b
 )";
 
+// The first branch finds a module that is not moving, or an NMI's stack. The
+// second finds a stack that is borrowed or of another size, and else leaves 0.
 // td_kstack changes before %rsp does, and is restored after it, so a handler
-// that interrupts either step finds a stack borrowed already.
+// that interrupts either step stays where it is.
 constexpr StringLiteral Borrow = R"(
   movq %gs:0, %r11
   movq @KSTACK(%r11), %rax
   pushq %rax
-  movq @SIZE, %r10
-  addq %r10, %rax
-  cmpq @BASE(%r11), %rax
-  jne 3f
   subq %rsp, %rax
-  cmpq %r10, %rax
-  ja 3f
-  xorl %eax, %eax
+  addq @SIZE, %rax
+  jnc 3f
+  addq %rsp, %rax
+  subq @BASE(%r11), %rax
+  jnz 3f
   xchgq %rax, %gs:@HEAD
   testq %rax, %rax
   jz 7f
 2:
   movq %rax, @KSTACK(%r11)
-  leaq -@HEADER(%rax,%r10), %rsp
+  addq @TOP, %rax
+  movq %rax, %rsp
+)";
+
+// The kernel's two functions keep every register but %r11 and a result.
+constexpr StringLiteral BorrowAside = R"(
+7:
+  pushq %rdi
+  pushq %r11
+  leaq ${0:c}(%rip), %rdi
+  callq __rerand_borrow@PLT
+  popq %r11
+  popq %rdi
+  testq %rax, %rax
+  jnz 2b
 3:
-  movl -8(%rbp), %r10d
 )";
 
 // Whatever %r10 holds, the displacement comes from read-only memory.
@@ -86,34 +99,25 @@ constexpr StringLiteral CallBody = R"(
 constexpr StringLiteral GiveBack = R"(
   movq %gs:0, %r11
   movq @KSTACK(%r11), %rcx
-  movq -16(%rbp), %r10
-  cmpq %r10, %rcx
-  je 4f
+8:
   leaq -16(%rbp), %rsp
-  movq %r10, @KSTACK(%r11)
+  popq @KSTACK(%r11)
   xchgq %rcx, %gs:@HEAD
-  testq %rcx, %rcx
-  jnz 8f
+  jrcxz 4f
+  pushq %rdi
+  movq %rcx, %rdi
+  callq __rerand_give_back@PLT
+  popq %rdi
 4:
 )";
 
-// These two keep every register but %r11 and a result.
-constexpr StringLiteral StackAside = R"(
-7:
-  pushq %rdi
-  pushq %r11
-  leaq ${0:c}(%rip), %rdi
-  callq __rerand_borrow@PLT
-  popq %r11
-  popq %rdi
-  testq %rax, %rax
-  jnz 2b
-  jmp 3b
-8:
-  xchgq %rcx, %rdi
-  callq __rerand_give_back@PLT
-  movq %rcx, %rdi
-  jmp 4b
+// After a call that stayed. A longjmp may have left a deeper call's stack.
+constexpr StringLiteral Stayed = R"(
+  movq %gs:0, %r11
+  movq @KSTACK(%r11), %rcx
+  cmpq -16(%rbp), %rcx
+  je 4b
+  jmp 8b
 )";
 
 constexpr StringLiteral Leave = R"(
@@ -128,11 +132,11 @@ static std::string substitute(std::string Text) {
   const std::pair<StringRef, std::string> Values[] = {
       {"@COUNTER", InImage(offsetof(rerand_image, ri_counter))},
       {"@SIZE", InImage(offsetof(rerand_image, ri_stack_size))},
+      {"@TOP", InImage(offsetof(rerand_image, ri_stack_top))},
       {"@LEFT", utostr(offsetof(rerand_counts, rn_left))},
       {"@MASK", utostr((RERAND_SLOTS - 1) * Word)},
       {"@KSTACK", utostr(RERAND_TD_KSTACK)},
       {"@BASE", utostr(RERAND_TD_STACK_BASE)},
-      {"@HEADER", utostr(RERAND_STACK_HEADER)},
       {"@HEAD", utostr(RERAND_PC_STACK)}};
   for (const auto &[Name, Value] : Values)
     for (size_t At; (At = Text.find(Name)) != std::string::npos;)
@@ -188,13 +192,13 @@ static Constant *image(Module &M) {
 
 static void defineWrapper(Function &Wrapper, Function &Body, bool Borrows) {
   static_assert(offsetof(rerand_image, ri_displacement) == 0);
-  std::string Text = Borrows
-                         ? (Enter + Borrow + copyArguments(Body) + CallBody +
-                            GiveBack + Leave + EnterAside + StackAside)
-                               .str()
-                         : (Enter + "pushq %r10\n" + copyArguments(Body) +
-                            CallBody + Leave + EnterAside)
-                               .str();
+  std::string Call = copyArguments(Body) + CallBody.str(), Text;
+  if (Borrows)
+    Text = (Enter + Borrow + Call + GiveBack + Leave + EnterAside +
+            BorrowAside + Call + Stayed)
+               .str();
+  else
+    Text = (Enter + "pushq %r10\n" + Call + Leave + EnterAside).str();
   Wrapper.setSection(RERAND_ENTER_SECTION);
   Wrapper.removeFnAttr(Attribute::AlwaysInline);
   for (auto Kind : {Attribute::Naked, Attribute::NoInline})

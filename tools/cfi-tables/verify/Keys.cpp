@@ -63,6 +63,8 @@ void Audit::checkKeys() {
         problem(S.Start,
                 "does not encrypt its return address and clear the key");
 
+    size_t Entries = Loads.size();
+
     // A check starts by loading the return address into %r11.
     for (uint64_t At : concat<const uint64_t>(Code.Returns, Code.Indirect)) {
       bool IsCheck = Checked.contains(At);
@@ -74,8 +76,9 @@ void Audit::checkKeys() {
         problem(At, "does not decrypt its return address and clear the key");
       if (!IsCheck)
         Inside.insert(At);
-      ++EncryptedReturns;
     }
+
+    EncryptedReturns = Loads.size() - Entries;
 
     for (Edge E : concat<const Edge>(Code.Branches, TableBranches))
       if (const Symbol *From = BodyAt(E.From);
