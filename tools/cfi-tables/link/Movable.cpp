@@ -251,6 +251,16 @@ void cfi::layOutModule(StringRef Path,
     Last = Splitter(Object).split();
   detachFixedPart(Object, ArrayRef(Last).take_back(RERAND_PARTS));
 
+  // libdtrace takes a module's code to lie between .text and .data, and an
+  // empty .text to be at 0. It would also count the note, which is never
+  // loaded.
+  if (unsigned Text = Object.getOrAddSection(".text");
+      Object.Sections[Text].Contents.empty())
+    Object.padToPages(Text, MovableObject::Trap);
+  for (StringRef Name : {".data", ".note.gnu.build-id"})
+    if (unsigned Index = Object.findSection(Name))
+      Last.push_back(Index);
+
   ScratchFile Output("ko", Path);
   Output.write(std::move(Object).serialize(Last));
   Output.renameTo(Path);
