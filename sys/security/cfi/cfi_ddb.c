@@ -8,7 +8,7 @@
 #include <sys/param.h>
 #include <sys/systm.h>
 
-#include <ddb/ddb.h>
+#include "cfi_ddb.h"
 
 int db_cfi_call(db_expr_t, db_expr_t *, int, db_expr_t *);
 

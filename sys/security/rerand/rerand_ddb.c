@@ -18,9 +18,7 @@
 #include <machine/cpu.h>
 #include <machine/frame.h>
 
-#include <ddb/ddb.h>
-#include <ddb/db_sym.h>
-
+#include <security/cfi/cfi_ddb.h>
 #include <security/rerand/rerand.h>
 #include <security/rerand/rerand_unwind.h>
 
@@ -31,8 +29,8 @@ __typeof(db_search_symbol) db_rerand_search, db_rerand_search_real;
 int db_rerand_backtrace(struct thread *, struct trapframe *, db_addr_t,
     db_addr_t, register_t, int);
 
-c_db_sym_t
-db_rerand_search(db_addr_t address, db_strategy_t strategy, db_expr_t *offset)
+const char *
+db_rerand_search(db_addr_t address, int strategy, db_expr_t *offset)
 {
 	return (db_rerand_search_real(rerand_fixed_address(address), strategy,
 	    offset));

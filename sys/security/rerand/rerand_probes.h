@@ -9,6 +9,7 @@
 #define _SECURITY_RERAND_RERAND_PROBES_H_
 
 #include <sys/param.h>
+#include <sys/systm.h>
 #include <sys/linker.h>
 
 /* For fbt: each movable body, in place of its wrapper. */
