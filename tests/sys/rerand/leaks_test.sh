@@ -21,6 +21,10 @@ module_test nothing_shows_an_address
 nothing_shows_an_address_body()
 {
 	load_test_module
+
+	# Only an enabled module lends stacks; the period keeps it still.
+	atf_check kldrerand enable -p 86400000 rerand_test
+	await_moves rerand_test 1
 	start_sleeper
 	ask backtrace >/dev/null
 	{

@@ -98,9 +98,11 @@ sdt_body()
 {
 	require_module sdt
 	moving
-	atf_check -e ignore -o match:'^2000$' dtrace -q \
+	atf_check -e ignore -o save:out dtrace -q \
 	    -c "$(atf_get_srcdir)/ask compute 7 2000" \
-	    -n 'rerand_test:::request { n++; } END { printf("%d\n", n); }'
+	    -n 'rerand_test:::request { @[stack()] = count(); }'
+	has_frames out '^sysctl_request.movable sysctl_root.* amd64_syscall'
+	atf_check grep -qx ' *2000' out
 }
 
 module_test profile
@@ -110,8 +112,8 @@ profile_body()
 	moving 20
 	atf_check -e ignore -o save:out dtrace -q -c "$(atf_get_srcdir)/ask spin 500" -n '
 	    profile-97 /arg0 && pid == $target/ { @f[func(arg0)] = count(); @s[stack()] = count(); }'
-	atf_check grep -qE 'rerand_test.ko`spin.movable +[0-9]+$' out
 	has_frames out 'spin.movable sysctl_request.movable sysctl_root'
+	atf_check grep -qE 'rerand_test.ko`spin.movable +[0-9]+$' out
 }
 
 # pmcstat(8) has no names for the movable part, so this checks the addresses.
