@@ -106,6 +106,17 @@ TEST(status_gives_the_pins_and_the_oldest_age)
 	WAIT_UNTIL(pinned(MODULE) == 0);
 }
 
+TEST(kernel_thread_pins_only_its_own_mapping)
+{
+	load_both();
+	ATF_REQUIRE_EQ(0, ask(RERAND_PROBE_THREAD, 0));
+	move_at(PROBE, 1, 500);
+	WAIT_UNTIL(pinned(PROBE) <= 1);
+	ATF_CHECK_EQ(1, status(PROBE).rs_pinned);
+	ATF_CHECK_EQ(0, status(PROBE).rs_skipped);
+	ATF_CHECK(kldunload(kldfind(PROBE)) == 0);
+}
+
 enum racer {
 	ENABLER,
 	DISABLER,
@@ -175,6 +186,7 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, period_has_jitter);
 	ATF_TP_ADD_TC(tp, moves_that_fall_together_share_a_shootdown);
 	ATF_TP_ADD_TC(tp, status_gives_the_pins_and_the_oldest_age);
+	ATF_TP_ADD_TC(tp, kernel_thread_pins_only_its_own_mapping);
 	ATF_TP_ADD_TC(tp, loading_races_with_enabling_and_calls);
 	return (atf_no_error());
 }

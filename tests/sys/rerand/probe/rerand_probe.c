@@ -8,6 +8,7 @@
 #include <sys/param.h>
 #include <sys/systm.h>
 #include <sys/kernel.h>
+#include <sys/kthread.h>
 #include <sys/module.h>
 #include <sys/proc.h>
 #include <sys/sched.h>
@@ -32,6 +33,9 @@
 #define STARVE_TRIES 100
 
 int rerand_probe_zero;
+
+static u_int threads;
+static volatile bool unloading;
 
 /* Returns the new address, or 0 if the module did not move. */
 static uint64_t
@@ -113,11 +117,32 @@ user_entry(uint64_t address)
 	return (top[(address >> (la57 ? PML5SHIFT : PML4SHIFT)) % NPTEPG]);
 }
 
+static void
+idle_inside(void *arg __unused)
+{
+	while (!unloading)
+		pause("rrprobe", hz / 10);
+	atomic_subtract_int(&threads, 1);
+	kthread_exit();
+}
+
+static int
+start_thread(void)
+{
+	int error;
+
+	error = kthread_add(idle_inside, NULL, NULL, NULL, 0, 0, "rrprobe");
+	if (error == 0)
+		atomic_add_int(&threads, 1);
+	return (error);
+}
+
 enum {
 	SAMPLE,
 	STARVE,
 	PAGES,
 	SHOOTDOWNS,
+	THREAD,
 	USER_ENTRY
 };
 
@@ -145,6 +170,9 @@ sysctl_request(SYSCTL_HANDLER_ARGS)
 	case SHOOTDOWNS:
 		value = rerand_space_counts.rc_shootdowns;
 		break;
+	case THREAD:
+		value = start_thread();
+		break;
 	default:
 		value = user_entry(value);
 		break;
@@ -164,11 +192,15 @@ REQUEST(sample, SAMPLE);
 REQUEST(starve, STARVE);
 REQUEST(pages, PAGES);
 REQUEST(shootdowns, SHOOTDOWNS);
+REQUEST(thread, THREAD);
 REQUEST(user_entry, USER_ENTRY);
 
 static int
 handle_event(module_t module __unused, int event, void *arg __unused)
 {
+	unloading = event == MOD_UNLOAD;
+	while (unloading && atomic_load_int(&threads) != 0)
+		pause("rrprobe", hz / 10);
 	return (event == MOD_LOAD || event == MOD_UNLOAD ? 0 : EOPNOTSUPP);
 }
 

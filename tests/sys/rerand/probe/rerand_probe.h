@@ -18,6 +18,8 @@
 #define RERAND_PROBE_SHOOTDOWNS "debug.rerand_probe.shootdowns"
 /* The top-level entry for an address in the caller's tables for user mode. */
 #define RERAND_PROBE_USER_ENTRY "debug.rerand_probe.user_entry"
+/* Starts a kernel thread that lives in this module until it is unloaded. */
+#define RERAND_PROBE_THREAD	"debug.rerand_probe.thread"
 
 #ifdef _KERNEL
 /* Out of the reach of rerand_near.ko. */
