@@ -5,9 +5,10 @@
  * instructions. Prints each operation's name and its median count.  The median
  * leaves out the rounds that a timer interrupt fell in.  Link it statically: an
  * operation then has about ten instructions in user mode, and exec a few
- * thousand.
+ * thousand.  With -i, it measures only an ioctl on the given device.
  */
 
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/socket.h>
@@ -20,6 +21,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define ROUNDS 101
@@ -35,6 +37,8 @@ static char *self, buffer[1024];
 static int file, loop[2], there[2], back[2], client, server;
 
 static void null_call(void) { getppid(); }
+
+static void null_ioctl(void) { MUST(ioctl(file, _IO('N', 0))); }
 
 static void file_read(void) { MUST(pread(file, buffer, sizeof(buffer), 0)); }
 
@@ -130,6 +134,11 @@ static void measure(const char *name, void (*operation)(void)) {
 }
 
 int main(int argc, char **argv) {
+  if (argc == 3 && strcmp(argv[1], "-i") == 0) {
+    MUST(file = open(argv[2], O_RDWR));
+    measure("ioctl", null_ioctl);
+    return (0);
+  }
   if (argc > 1)
     return (0);
   self = argv[0];

@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: BSD-2-Clause
+#
+# One driver, built three ways for bench/ioctl.py.
+
+SUBDIR=	full pinned wrappers
+
+.include <bsd.subdir.mk>
