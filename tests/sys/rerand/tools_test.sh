@@ -101,7 +101,9 @@ sdt_body()
 	atf_check -e ignore -o save:out dtrace -q \
 	    -c "$(atf_get_srcdir)/ask compute 7 2000" \
 	    -n 'rerand_test:::request { @[stack()] = count(); }'
-	has_frames out '^sysctl_request.movable sysctl_root.* amd64_syscall'
+
+	# Its guarded call is no tail call, so sdt_probe() keeps a frame.
+	has_frames out '^sdt_probe sysctl_request.movable sysctl_root.* amd64_syscall'
 	atf_check grep -qx ' *2000' out
 }
 
@@ -111,9 +113,10 @@ profile_body()
 	require_module profile
 	moving 20
 	atf_check -e ignore -o save:out dtrace -q -c "$(atf_get_srcdir)/ask spin 500" -n '
-	    profile-97 /arg0 && pid == $target/ { @f[func(arg0)] = count(); @s[stack()] = count(); }'
+	    profile-97 /arg0 && pid == $target/ { @a[arg0] = count(); @s[stack()] = count(); }
+	    END { printa("at %a\n", @a); }'
 	has_frames out 'spin.movable sysctl_request.movable sysctl_root'
-	atf_check grep -qE 'rerand_test.ko`spin.movable +[0-9]+$' out
+	atf_check grep -q '^at rerand_test.ko`spin.movable' out
 }
 
 # pmcstat(8) has no names for the movable part, so this checks the addresses.
