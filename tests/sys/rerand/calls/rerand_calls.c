@@ -8,7 +8,6 @@
 #include <sys/param.h>
 #include <sys/systm.h>
 #include <sys/callout.h>
-#include <sys/epoch.h>
 #include <sys/kernel.h>
 #include <sys/kthread.h>
 #include <sys/module.h>
@@ -75,12 +74,12 @@ caller(void)
 static uint64_t
 use_kernel(void)
 {
-	struct epoch_tracker tracker;
 	size_t total, used;
 	uint64_t here, word;
 
-	epoch_enter_preempt(global_epoch_preempt, &tracker);
-	epoch_exit_preempt(global_epoch_preempt, &tracker);
+	/* epoch(9) asserts this of a tracker. */
+	if (!kstack_contains(curthread, (vm_offset_t)&word, sizeof(word)))
+		return (__LINE__);
 	GET_STACK_USAGE(total, used);
 	if (used > total / 4)
 		return (__LINE__);
