@@ -86,7 +86,7 @@ def test_missing_kernel_is_refused(root):
 @pytest.mark.parametrize(
     ("settings", "flags"),
     [
-        (["RERAND_MODULES=all"], ["--movable"]),
+        ([], ["--movable"]),
         (["RERAND_MODULES=other m"], ["--movable"]),
         (["RERAND_MODULES=other"], ["--pinned", "--pinned=it is not in RERAND_MODULES"]),
         (["RERAND_EXCLUDE=m"], ["--pinned", "--pinned=it is in RERAND_EXCLUDE"]),

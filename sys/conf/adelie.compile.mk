@@ -14,7 +14,7 @@ CFI_TABLES?=	${ADELIE_SYS:H}/build/bin/cfi-tables
 .endif
 
 # Modules that are built so that kldrerand(8) can move them, or "all".
-RERAND_MODULES?=	if_em
+RERAND_MODULES?=	all
 RERAND_EXCLUDE?=
 # Of those, the ones that do without random stacks and encrypted returns.
 RERAND_WRAPPERS_ONLY?=
