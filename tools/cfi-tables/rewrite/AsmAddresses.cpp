@@ -74,8 +74,9 @@ static std::optional<std::string> rewrite(StringRef Text,
   StringRef Last = After.substr(1).trim();
   bool Loads = is_contained({"mov", "movq", "lea", "leaq"}, Mnemonic) &&
                isQuadRegister(Last);
-  if (!Loads && (Text.contains("%rsp") || Mnemonic.starts_with("push") ||
-                 Mnemonic.starts_with("pop")))
+  // A macro's argument may be any register.
+  if (!Loads && (Text.contains("%rsp") || Text.contains('\\') ||
+                 Mnemonic.starts_with("push") || Mnemonic.starts_with("pop")))
     return std::nullopt;
   // No instruction uses either of these without naming it.
   StringRef Register = Loads ? Last : Text.contains("%r11") ? "%r10" : "%r11";
@@ -100,10 +101,18 @@ std::string cfi::makePositionIndependent(StringRef Source, StringRef SourceName,
   StringMap<bool> Near = findAddresses(Listing);
   std::string Out;
   const char *Done = Source.begin();
+  bool AfterPrefix = false;
   Listing.forEachStatement(Source, [&](ArrayRef<AsmToken> Tokens) {
     while (Tokens.size() >= 2 && Tokens[1].is(AsmToken::Colon))
       Tokens = Tokens.drop_front(2);
-    if (none_of(Tokens, [&](const AsmToken &T) {
+    if (Tokens.empty())
+      return;
+    // A prefix by itself would apply to the first of the new instructions.
+    static const Regex Prefix("^(lock|rep[a-z]*|data16|addr32|rex64|[c-gs]s)$",
+                              Regex::IgnoreCase);
+    if (std::exchange(AfterPrefix, Prefix.match(Tokens.back().getString()) &&
+                                       Prefix.match(Tokens[0].getString())) ||
+        none_of(Tokens, [&](const AsmToken &T) {
           return Near.contains(T.getString());
         }))
       return;

@@ -200,6 +200,11 @@ std::vector<std::string> cfi::movableFlags() {
 }
 
 void cfi::makeMovable(Module &M, bool BorrowsStacks) {
+  // Clang names a function's static after both, which may give a body's name.
+  for (GlobalVariable &Variable : M.globals())
+    if (Variable.hasLocalLinkage() &&
+        Variable.getName().ends_with(RERAND_BODY_SUFFIX))
+      Variable.setName(Variable.getName() + ".static");
   prepareForWrappers(M);
   passOnRetpolines(M);
   SetVector<Function *> Fixed = chooseFixed(M);
