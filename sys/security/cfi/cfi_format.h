@@ -25,7 +25,7 @@
 #define _SECURITY_CFI_CFI_FORMAT_H_
 
 /* Changes whenever a structure here, or the meaning of a fact, does. */
-#define CFI_FORMAT_VERSION 2
+#define CFI_FORMAT_VERSION 3
 
 /* A section that holds one pointer, to the binary's struct cfi_image. */
 #define CFI_IMAGE_SET	  "cfi_image"

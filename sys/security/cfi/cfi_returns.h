@@ -12,10 +12,11 @@
  *		movq	(%rsp), %r11
  *		movabsq	$-likeliest, %r10	the link chooses; own at first
  *		addq	2(%r11), %r10
- *		je	1f
- *		movabsq	$-own, %r10
+ *		jne	1f
+ *		ret
+ *	1:	movabsq	$-own, %r10
  *		call	__cfi_return_miss	searches the table of pairs
- *	1:	ret
+ *		ret
  *
  * A return takes its own label, and each that the table pairs with it: the sets
  * that hold its function, and the functions that jump or fall into it.  Labels

@@ -43,8 +43,10 @@ ReturnCheck::ReturnCheck(ReturnForm Form, Node Own, Node Likeliest)
   if (Form != ReturnForm::Transparent) {
     Before += "\x49\xba"; // movabsq $-Likeliest, %r10
     append(Before, -Likeliest);
+    // A right guess takes no branch.
     Before += "\x4d\x03\x53\x02" // addq 2(%r11), %r10
-              "\x74\x0f";        // je past the call
+              "\x75";            // jne past the first way out
+    Before += char(After.size()) + After;
   }
   Before += "\x49\xba"; // movabsq $-Own, %r10
   OwnAt = Before.size();

@@ -47,6 +47,8 @@ struct Marker {
 /// Empty if returns go unchecked.
 struct CheckedReturns {
   std::vector<ReturnCheck> Checks;
+  /// How many have a second way out, which counts with the first as one return.
+  size_t EarlyExits = 0;
   /// Sorted by address.
   std::vector<Marker> Markers;
   /// From a check's label to the markers' that the table pairs with it.

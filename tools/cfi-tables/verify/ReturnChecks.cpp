@@ -38,18 +38,18 @@ struct Pattern {
 
 } // namespace
 
-// movabsq $-likeliest, %r10; addq 2(%r11), %r10; je past the call
-#define GUESS " 49ba LLLLLLLL 4d035302 740f "
+// movabsq $-likeliest, %r10; addq 2(%r11), %r10; jne, by the byte that follows
+#define GUESS " 49ba LLLLLLLL 4d035302 75"
 // movabsq $-own, %r10; call search
 #define SEARCH " 49ba OOOOOOOO e8 SSSS "
 
 constexpr Form Forms[] = {
     // movq (%rsp), %r11; ...; ret
-    {ReturnSearch, "4c8b1c24" GUESS SEARCH "c3"},
+    {ReturnSearch, "4c8b1c24" GUESS "01 c3" SEARCH "c3"},
     // popq %r11; ...; jmp *%r11
-    {JumpSearch, "415b" GUESS SEARCH "41ffe3"},
+    {JumpSearch, "415b" GUESS "03 41ffe3" SEARCH "41ffe3"},
     // pushq %r10; movq 8(%rsp), %r11; ...; popq %r10; ret
-    {ReturnSearch, "4152 4c8b5c2408" GUESS SEARCH "415a c3"},
+    {ReturnSearch, "4152 4c8b5c2408" GUESS "03 415a c3" SEARCH "415a c3"},
     // pushfq; pushq %r10; pushq %r11; movq 24(%rsp), %r11; ...; the pops; ret
     {ReturnSearch, "9c 4152 4153 4c8b5c2418" SEARCH "415b 415a 9d c3"},
 };
@@ -99,8 +99,12 @@ void ReturnAudit::matchCheck(uint64_t Last) {
                              ", which no pair gives it");
     G.Transfers = {Last};
     G.OwnBranches = {Call};
-    if (P.Likeliest)
-      G.OwnBranches.push_back(G.Start + *P.Own - 4);
+    if (P.Likeliest) {
+      // A right guess leaves by a copy of the last instruction.
+      G.OwnBranches.push_back(G.Start + *P.Likeliest + 12);
+      G.Transfers.push_back(G.Start + *P.Own - 2 - (End - Last));
+      ++Out.EarlyExits;
+    }
     A.addGuard(std::move(G), "check");
     Out.Checks.push_back({Last, Own});
     return;

@@ -37,7 +37,8 @@ int cfi::verifyCommand(Arguments Args) {
   Row(Count(false, true), "  unguarded, with a reason");
   Row(Count(false, false), "  not accounted for");
   if (A.Policy.Returns) {
-    size_t Returns = A.Code.Returns.size() + A.ReturnJumps,
+    size_t Returns =
+               A.Code.Returns.size() + A.ReturnJumps - A.Returns.EarlyExits,
            Checks = A.Returns.Checks.size();
     Row(Returns, "returns:");
     Row(Checks,

@@ -14,7 +14,7 @@ from pathlib import Path
 WORD = 2**64
 SPECIAL = {"<called>": 0x7F5C1A3E9D0B6421, "<calls>": 0x59D2E8B7403C1FA9}
 CHECK = re.compile(
-    rb"\x4c\x8b\x1c\x24\x49\xba(.{8})\x4d\x03\x53\x02\x74\x0f\x49\xba(.{8})\xe8(.{4})\xc3",
+    rb"\x4c\x8b\x1c\x24\x49\xba(.{8})\x4d\x03\x53\x02\x75\x01\xc3\x49\xba(.{8})\xe8(.{4})\xc3",
     re.DOTALL,
 )
 
