@@ -15,6 +15,7 @@ COMPILERS = {
     "kCFI": ["clang-19", "-O2", "-fsanitize=kcfi"],
     "calls alone": [str(BUILD / "bin/cfi-tables"), "cc", "--returns=unchecked", "-O2"],
     "cfi-tables": [str(BUILD / "bin/cfi-tables"), "cc", "-O2"],
+    "jump form": [str(BUILD / "bin/cfi-tables"), "cc", "--returns=jump", "-O2"],
 }
 
 
