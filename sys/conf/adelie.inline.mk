@@ -22,5 +22,10 @@ CFLAGS.${source:T}+=	${_ADELIE_OFFERS:S/^/--borrow=/}
 ${source:T:R}.offer.o: .NOTMAIN $${S}/${source}
 	${CC} --offer -c ${CFLAGS} ${WERROR} -MD -MP -MF .depend.${.TARGET} \
 	    $S/${source} -o ${.TARGET}
+.if exists(${.CURDIR}/.depend.${source:T:R}.offer.o)
 .dinclude "${.CURDIR}/.depend.${source:T:R}.offer.o"
+.else
+# After cleandepend its headers are unknown, so it is made again.
+${source:T:R}.offer.o: .NOTMAIN adelie-identify
+.endif
 .endfor

@@ -107,6 +107,8 @@ void borrow(Module &M, ArrayRef<std::string> Offers) {
   if (Offers.empty())
     return;
   auto All = std::make_unique<Module>("offers", M.getContext());
+  All->setDataLayout(M.getDataLayout());
+  All->setTargetTriple(M.getTargetTriple());
   Linker Joiner(*All);
   for (const std::string &Path : Offers) {
     auto File = check(MemoryBuffer::getFile(Path), Path);
