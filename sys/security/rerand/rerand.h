@@ -73,6 +73,10 @@ bool rerand_stack_contains(struct thread *, vm_offset_t, size_t);
 /* cfi-tables puts calls to these in movable modules. */
 void *rerand_caller(u_int depth);
 void rerand_longjmp(const uintptr_t *buffer);
+void rerand_setjmp_returned(int value);
+
+/* Whether an address is where modules and stacks are placed.  Any context. */
+bool rerand_space_contains(vm_offset_t);
 
 /* For wrappers, which have live arguments or a result in registers. */
 #define __rerand_gate __attribute__((__preserve_most__))

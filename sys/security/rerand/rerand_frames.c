@@ -128,9 +128,9 @@ is_saved(const uintptr_t *buffer, const struct amd64_frame *frame)
 }
 
 /*
- * A movable module calls this before longjmp().  The first frame that the
- * buffer names is that of setjmp()'s caller, since the deeper ones were made
- * later.  A stack that is left behind goes back at the next wrapper's exit.
+ * A movable module calls this before longjmp(), from its fixed part.  The first
+ * frame that the buffer names is that of setjmp()'s caller, since the deeper
+ * ones were made later.
  */
 __noinline void
 rerand_longjmp(const uintptr_t *buffer)
@@ -145,17 +145,37 @@ rerand_longjmp(const uintptr_t *buffer)
 		continue;
 }
 
+static void
+give_up_stack(struct thread *td)
+{
+	vm_offset_t borrowed = td->td_kstack;
+
+	atomic_store_long(&td->td_kstack, own_stack(td));
+	rerand_stack_put(borrowed);
+}
+
+/*
+ * A movable module calls this after setjmp().  An interrupt may have come while
+ * a wrapper was changing stacks, so a handler leaves this to its own wrapper.
+ */
+void
+rerand_setjmp_returned(int value)
+{
+	struct thread *td = curthread;
+
+	if (value != 0 && td->td_intr_nesting_level == 0 &&
+	    td->td_kstack != own_stack(td) &&
+	    is_in(td, own_stack(td), (uintptr_t)__builtin_frame_address(0), 1))
+		give_up_stack(td);
+}
+
 __typeof(thread_exit) rerand_thread_exit, rerand_thread_exit_real;
 void rerand_exit_at_home(void) __dead2;
 
 void
 rerand_exit_at_home(void)
 {
-	struct thread *td = curthread;
-	vm_offset_t borrowed = td->td_kstack;
-
-	atomic_store_long(&td->td_kstack, own_stack(td));
-	rerand_stack_put(borrowed);
+	give_up_stack(curthread);
 	rerand_thread_exit_real();
 }
 

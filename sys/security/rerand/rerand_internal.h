@@ -109,9 +109,8 @@ void rerand_space_protect(vm_offset_t, vm_size_t, vm_prot_t);
 void rerand_space_unmap(vm_offset_t, vm_size_t);
 void rerand_space_flush(void);
 
-/* These need no lock. */
+/* Needs no lock. */
 u_int rerand_space_entropy(vm_size_t);
-bool rerand_space_contains(vm_offset_t);
 
 /* rerand_stacks.c */
 /* Lets a module's calls borrow stacks, or stops them. */

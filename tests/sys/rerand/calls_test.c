@@ -215,6 +215,28 @@ CALLS_TEST(exit_gives_back_stack_and_mapping)
 	WAIT_UNTIL(pinned(CALLS) == 0);
 }
 
+static void *
+jump_across_stacks(void *unused __unused)
+{
+	SUCCEEDS(CALLS_LONGJMP, 1);
+	return (NULL);
+}
+
+/* The outer call comes before the module lends stacks, and so has none. */
+CALLS_TEST(longjmp_gives_back_stack)
+{
+	pthread_t thread;
+	uint64_t calls;
+
+	load_calls();
+	calls = status(CALLS).rs_calls;
+	ATF_REQUIRE(
+	    pthread_create(&thread, NULL, jump_across_stacks, NULL) == 0);
+	WAIT_UNTIL(status(CALLS).rs_calls > calls + 2);
+	move_every(1);
+	ATF_REQUIRE(pthread_join(thread, NULL) == 0);
+}
+
 CALLS_TEST(longjmp_gives_back_mapping)
 {
 	load_calls();
@@ -232,6 +254,7 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, each_move_replaces_stack_and_key);
 	ATF_TP_ADD_TC(tp, calls_sleep_nest_and_are_interrupted);
 	ATF_TP_ADD_TC(tp, exit_gives_back_stack_and_mapping);
+	ATF_TP_ADD_TC(tp, longjmp_gives_back_stack);
 	ATF_TP_ADD_TC(tp, longjmp_gives_back_mapping);
 	ATF_TP_ADD_TC(tp, call_without_a_stack_stays_and_is_counted);
 	return (atf_no_error());

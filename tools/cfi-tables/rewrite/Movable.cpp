@@ -171,6 +171,8 @@ static SetVector<Function *> chooseFixed(Module &M) {
 
   for (Function *F : definitions(M)) {
     F->removeDeadConstantUsers();
+    if (cfi::isJumpThunk(*F))
+      Fixed.insert(F);
     if (StringRef Reason = obstacle(*F); !Reason.empty() && Fixed.insert(F))
       errs() << M.getSourceFileName() << ": warning: " << F->getName()
              << " stays in the fixed part: " << Reason << "\n";

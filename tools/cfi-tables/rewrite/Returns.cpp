@@ -253,11 +253,13 @@ void guardReturns(Module &M, Facts &Out, const Options &O) {
       continue;
     StringRef Name = symbolOf(F);
     Routine &R = Routines[Name];
-    R.Keyed = F.getSection() == RERAND_TEXT_SECTION && !O.WrappersOnly;
+    bool Moves = F.getSection() == RERAND_TEXT_SECTION;
+    R.Keyed = Moves && !O.WrappersOnly;
     if (R.Keyed)
       prepareForKey(F);
-    // A tail call would let its callee return to all of its caller's callers.
-    if (Checked || R.Keyed)
+    // A tail call would let its callee return to all of its caller's callers,
+    // and would hide the frame by which an abandoned call is counted out.
+    if (Checked || Moves)
       F.addFnAttr("disable-tail-calls", "true");
 
     if (auto *Body = M.getFunction((Name + RERAND_BODY_SUFFIX).str())) {

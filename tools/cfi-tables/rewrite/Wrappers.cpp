@@ -26,8 +26,10 @@
 using namespace llvm;
 using namespace cfi;
 
-/// Names the rest of a variadic function, and is an attribute of it.
-constexpr StringRef RestSuffix = ".va";
+/// Names the rest of a variadic function, and is an attribute of it. Clang
+/// names a local static "function.variable", so this must be no identifier.
+constexpr StringRef RestSuffix = ".0va";
+constexpr StringRef JumpThunk = "longjmp.0fixed";
 constexpr uint64_t Word = 8, StackAlignment = 16;
 
 // Each piece of a wrapper has its rare paths apart, to follow the return.
@@ -111,7 +113,8 @@ constexpr StringLiteral GiveBack = R"(
 4:
 )";
 
-// After a call that stayed. A longjmp may have left a deeper call's stack.
+// After a call that stayed. A longjmp into an interrupt handler, or to a setjmp
+// in assembly, may have left a deeper call's stack.
 constexpr StringLiteral Stayed = R"(
   movq %gs:0, %r11
   movq @KSTACK(%r11), %rcx
@@ -273,6 +276,38 @@ static Value *askKernel(CallInst &Call, StringRef Name, Type *Result) {
       Argument);
 }
 
+/// Makes \p Call, to longjmp, from the fixed part: once the kernel has counted
+/// the skipped calls out, the caller's mapping may go at any moment.
+static void jumpFromFixedPart(CallInst &Call) {
+  Module &M = *Call.getModule();
+  Function *Thunk = M.getFunction(JumpThunk);
+  if (!Thunk) {
+    Thunk = Function::Create(Call.getFunctionType(),
+                             GlobalValue::InternalLinkage, JumpThunk, M);
+    for (Attribute A : Call.getFunction()->getAttributes().getFnAttrs())
+      if (A.isStringAttribute())
+        Thunk->addFnAttr(A);
+    for (auto Kind : {Attribute::NoInline, Attribute::NoRedZone,
+                      Attribute::NoReturn, Attribute::NoUnwind})
+      Thunk->addFnAttr(Kind);
+    IRBuilder<> B(BasicBlock::Create(M.getContext(), "", Thunk));
+    SmallVector<Value *> Arguments(make_pointer_range(Thunk->args()));
+    CallInst *Jump = B.CreateCall(Call.getFunctionType(),
+                                  Call.getCalledOperand(), Arguments);
+    B.CreateUnreachable();
+    askKernel(*Jump, "rerand_longjmp", B.getVoidTy());
+  }
+  Call.setCalledOperand(Thunk);
+}
+
+/// A longjmp to \p Call, a setjmp, may have left a borrowed stack behind.
+static void reportLanding(CallInst &Call) {
+  IRBuilder<> B(Call.getNextNode());
+  B.CreateCall(Call.getModule()->getOrInsertFunction(
+                   "rerand_setjmp_returned", B.getVoidTy(), Call.getType()),
+               &Call);
+}
+
 static void untieFromFrames(Function &F) {
   for (Instruction &I : make_early_inc_range(instructions(F))) {
     auto *Call = dyn_cast<CallInst>(&I);
@@ -283,7 +318,10 @@ static void untieFromFrames(Function &F) {
           askKernel(*Call, "rerand_caller", Call->getType()));
       Call->eraseFromParent();
     } else if (Call->getCalledOperand()->getName() == "longjmp") {
-      askKernel(*Call, "rerand_longjmp", Type::getVoidTy(F.getContext()));
+      jumpFromFixedPart(*Call);
+    } else if (Call->getCalledOperand()->getName() == "setjmp" &&
+               Call->getType()->isIntegerTy()) {
+      reportLanding(*Call);
     }
   }
 }
@@ -302,9 +340,11 @@ static bool needsWrapper(const Function &F) {
          F.hasFnAttribute(RestSuffix) || any_of(F.uses(), takesAddress);
 }
 
+bool cfi::isJumpThunk(const Function &F) { return F.getName() == JumpThunk; }
+
 void cfi::prepareForWrappers(Module &M) {
   for (Function &F : M) {
-    if (F.isDeclarationForLinker())
+    if (F.isDeclarationForLinker() || isJumpThunk(F))
       continue;
     untieFromFrames(F);
     if (F.isVarArg())

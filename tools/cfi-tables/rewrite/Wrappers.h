@@ -20,6 +20,9 @@ bool isCallee(const llvm::Use &U);
 /// longjmp and __builtin_return_address. Runs before any function is wrapped.
 void prepareForWrappers(llvm::Module &M);
 
+/// Whether \p F was made to call longjmp, which it must do from the fixed part.
+bool isJumpThunk(const llvm::Function &F);
+
 /// Why \p F cannot have a wrapper or an encrypted return address, or nothing.
 llvm::StringRef wrapperObstacle(const llvm::Function &F);
 

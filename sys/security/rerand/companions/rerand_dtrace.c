@@ -1,14 +1,18 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * Linked into dtrace.ko: recognises breakpoints in moved code, and walks stacks
- * for stack(), caller and stackdepth.  All this runs with interrupts off.
+ * Linked into dtrace.ko: recognises breakpoints in moved code, walks stacks
+ * for stack(), caller and stackdepth, and lets copies use moved memory.  All
+ * this runs with interrupts off.
  */
 
 #include <sys/param.h>
 #include <sys/systm.h>
 #include <sys/pcpu.h>
 #include <sys/proc.h>
+
+#include <vm/vm.h>
+#include <vm/pmap.h>
 
 #include <machine/frame.h>
 
@@ -19,6 +23,8 @@
 
 typedef int invop_t(uintptr_t, struct trapframe *, void **);
 invop_t rerand_dtrace_invop, rerand_dtrace_invop_real;
+typedef int copycheck_t(uintptr_t, uintptr_t, size_t);
+copycheck_t rerand_dtrace_copycheck, rerand_dtrace_copycheck_real;
 void rerand_dtrace_stack(uintptr_t *, int, int, uint32_t *);
 int rerand_dtrace_depth(int);
 
@@ -35,6 +41,15 @@ rerand_dtrace_invop(uintptr_t address, struct trapframe *tf, void **scratch)
 	    scratch);
 	breakpoints[curcpu] = NULL;
 	return (action);
+}
+
+/* DTrace only asserts that the kernel's address is in the kernel map. */
+int
+rerand_dtrace_copycheck(uintptr_t uaddr, uintptr_t kaddr, size_t size)
+{
+	if (rerand_space_contains(kaddr) && kaddr + size >= kaddr)
+		kaddr = kva_layout.km_low;
+	return (rerand_dtrace_copycheck_real(uaddr, kaddr, size));
 }
 
 /*

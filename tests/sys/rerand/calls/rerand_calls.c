@@ -221,12 +221,18 @@ jump(struct _jmp_buf *buffer, int depth)
 }
 
 static uint64_t
-jump_out(void)
+jump_out(bool across_stacks)
 {
 	jmp_buf buffer;
 
+	if (across_stacks && borrowed_stack() != 0)
+		return (__LINE__);
+	while (across_stacks && WRAPPED(borrowed_stack)() == 0)
+		pause("rrjump", 1);
 	if (setjmp(buffer) != 0)
-		return (0);
+		return (kstack_contains(curthread, (vm_offset_t)buffer, 1) ?
+			0 :
+			__LINE__);
 	WRAPPED(jump)(buffer, 1);
 	return (__LINE__);
 }
@@ -262,7 +268,7 @@ serve(uint64_t request, uint64_t argument)
 	case CALLS_EXIT:
 		return (start_and_end());
 	case CALLS_LONGJMP:
-		return (jump_out());
+		return (jump_out(argument != 0));
 	case CALLS_OVERFLOW:
 		return (overflow(0));
 	default:

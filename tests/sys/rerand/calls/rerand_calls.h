@@ -21,8 +21,9 @@ enum rerand_calls_request {
 	CALLS_SPIN,	  /* likewise, but busy, and with timer interrupts */
 	CALLS_WAIT,	  /* until that many calls are waiting */
 	CALLS_EXIT,	  /* starts a thread and a process that end inside */
-	CALLS_LONGJMP,	  /* leaves two wrappers by longjmp() */
-	CALLS_OVERFLOW	  /* recurses until the kernel panics */
+	CALLS_LONGJMP, /* leaves two wrappers by longjmp(); with 1, a stack too
+			*/
+	CALLS_OVERFLOW /* recurses until the kernel panics */
 };
 
 struct rerand_calls_query {
