@@ -168,6 +168,30 @@ is_foreign(uintptr_t address)
 	    page_label(address)));
 }
 
+/*
+ * What the call before an address calls, past the stub by which a module leaves
+ * its own part.  Only a marker shows that the call, and so the stub, is ours.
+ */
+static uintptr_t
+final_callee(uintptr_t address)
+{
+	static const uint8_t jump[] = { 0xff, 0x25 }, push[] = { 0xff, 0x35 },
+			     retpoline[] = { 0xe8, 7, 0, 0, 0, 0xf3, 0x90 };
+	uintptr_t callee = cfi_direct_callee(address);
+	const uint8_t *code = (const uint8_t *)callee, *next;
+	int32_t distance;
+
+	if (callee == 0 || *(const uint16_t *)address != CFI_MARKER)
+		return (callee);
+	next = code + sizeof(jump) + sizeof(distance);
+	if (__builtin_memcmp(code, jump, sizeof(jump)) != 0 &&
+	    (__builtin_memcmp(code, push, sizeof(push)) != 0 ||
+		__builtin_memcmp(next, retpoline, sizeof(retpoline)) != 0))
+		return (callee);
+	__builtin_memcpy(&distance, code + sizeof(jump), sizeof(distance));
+	return (*(const uintptr_t *)(next + distance));
+}
+
 bool
 cfi_pairs_admit_foreign(uintptr_t target)
 {
@@ -175,7 +199,7 @@ cfi_pairs_admit_foreign(uintptr_t target)
 
 	if (!cfi_follows_call(target))
 		return (false);
-	return (is_foreign(target) || is_foreign(cfi_direct_callee(target)) ||
+	return (is_foreign(target) || is_foreign(final_callee(target)) ||
 	    cfi_pairs_hold(PAIRS, CFI_TOKEN_POOL, label) ||
 	    cfi_pairs_hold(PAIRS, CFI_TOKEN_METHOD, label));
 }
@@ -186,7 +210,7 @@ bool
 cfi_pairs_admit_static(uintptr_t target, uintptr_t function)
 {
 	return (*(const uint16_t *)target == CFI_MARKER &&
-	    (cfi_direct_callee(target) == function ||
+	    (final_callee(target) == function ||
 		cfi_pairs_hold(PAIRS, entry_label(function),
 		    cfi_marker_label(target))));
 }
