@@ -261,6 +261,8 @@ std::string rewriteAssembly(StringRef Preprocessed, StringRef SourceName,
   StringRef Stated = StringRef(Text).split(UnitSymbol).second;
   if (!Stated.empty())
     Unit = Stated.take_while(isHexDigit);
+  else // Or verify would take its local symbols for those of the file before.
+    Text += "\n.file \"assembly\"\n";
   return Rewriter(Text, SourceName, Unit, IncludeDirs, R, Returns)
       .run(!Stated.empty());
 }
