@@ -80,6 +80,8 @@ void rerand_count_pinned(const struct rerand_module *, struct rerand_status *);
  * returns NULL.  The caller must know that the module is not being unloaded.
  */
 const struct rerand_module *rerand_locate(uintptr_t, u_int *slot);
+/* Tells it of a mapping that has come or gone.  This needs the lock. */
+void rerand_index(const struct rerand_module *, vm_offset_t start, bool mapped);
 
 /* rerand_mover.c */
 /* After a change to rs_enabled or rs_period_ms. */

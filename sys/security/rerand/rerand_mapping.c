@@ -29,7 +29,7 @@
 
 /*
  * The first slots keep their local GOTs, since protecting one costs more than a
- * move.  The others are in use only while many calls sleep.
+ * move.  One more is kept for each retired slot, as moves then use later ones.
  */
 #define KEPT_SLOTS 8
 
@@ -137,6 +137,7 @@ rerand_mapping_create(struct rerand_module *rm, u_int slot, int wait)
 
 	rm->rm_guessable = !seeded;
 	rm->rm_nslots = MAX(rm->rm_nslots, slot + 1);
+	rerand_index(rm, start, true);
 	set_displacement(rm, slot, start - rm->rm_start);
 	rerand_refs_switch(rm->rm_image->ri_refs, slot);
 	return (0);
@@ -145,10 +146,12 @@ rerand_mapping_create(struct rerand_module *rm, u_int slot, int wait)
 static void
 mapping_destroy(struct rerand_module *rm, u_int slot)
 {
-	rerand_space_unmap(rm->rm_start + rm->rm_image->ri_displacement[slot],
-	    rm->rm_size);
+	vm_offset_t start = rm->rm_start + rm->rm_image->ri_displacement[slot];
+
+	rerand_space_unmap(start, rm->rm_size);
 	set_displacement(rm, slot, 0);
-	if (slot >= KEPT_SLOTS)
+	rerand_index(rm, start, false);
+	if (slot >= KEPT_SLOTS + BIT_COUNT(RERAND_SLOTS, &rm->rm_retired))
 		local_got_free(rm, slot);
 }
 

@@ -41,6 +41,16 @@ struct rerand_module_list rerand_modules = TAILQ_HEAD_INITIALIZER(
 static struct rerand_module *published;
 static u_int walkers;
 
+/*
+ * Spares most searches the list.  Addresses are hashed by the granule.  A
+ * bucket counts the mappings that touch it, and its hint is the last one's
+ * module.
+ */
+#define GRANULE_SHIFT 24
+#define BUCKETS	      4096
+static u_int bucket_mappings[BUCKETS];
+static uintptr_t bucket_hints[BUCKETS];
+
 static bool
 is_whole_pages(const struct linker_file *lf, vm_offset_t start, vm_size_t size)
 {
@@ -170,6 +180,8 @@ withdraw(const struct rerand_module *rm)
 	for (link = &published; *link != rm;)
 		link = &(*link)->rm_older;
 	atomic_store_ptr(link, rm->rm_older);
+	for (u_int i = 0; i < BUCKETS; i++)
+		atomic_cmpset_ptr(&bucket_hints[i], (uintptr_t)rm, 0);
 
 	/* Either a walker is counted by now, or it will not find rm. */
 	atomic_thread_fence_seq_cst();
@@ -269,34 +281,58 @@ rerand_unload(struct linker_file *lf)
 	module_destroy(rm);
 }
 
+void
+rerand_index(const struct rerand_module *rm, vm_offset_t start, bool mapped)
+{
+	u_long last = (start + rm->rm_size - 1) >> GRANULE_SHIFT;
+
+	sx_assert(&rerand_lock, SA_XLOCKED);
+	for (u_long i = start >> GRANULE_SHIFT; i <= last; i++) {
+		atomic_add_int(&bucket_mappings[i % BUCKETS], mapped ? 1 : -1);
+		if (mapped)
+			atomic_store_rel_ptr(&bucket_hints[i % BUCKETS],
+			    (uintptr_t)rm);
+	}
+}
+
+static __always_inline bool
+translate(const struct rerand_module *rm, uintptr_t *address, u_int *slotp)
+{
+	uintptr_t displacement;
+
+	for (u_int slot = 0; slot < rm->rm_nslots; slot++) {
+		displacement = atomic_load_long(
+		    &rm->rm_image->ri_displacement[slot]);
+		if (displacement != 0 &&
+		    *address - displacement - rm->rm_start < rm->rm_size) {
+			*address -= displacement;
+			*slotp = slot;
+			return (true);
+		}
+	}
+	return (false);
+}
+
 /* If the address is in a mapping, changes it to its fixed equivalent. */
 static const struct rerand_module *
 rerand_search(uintptr_t *address, u_int *slotp)
 {
 	const struct rerand_module *rm;
-	uintptr_t displacement;
+	u_int bucket = (*address >> GRANULE_SHIFT) % BUCKETS;
 
-	if (!rerand_space_contains(*address))
+	if (!rerand_space_contains(*address) ||
+	    atomic_load_int(&bucket_mappings[bucket]) == 0)
 		return (NULL);
 	atomic_add_int(&walkers, 1);
 
 	/* Pairs with the fence in withdraw(). */
 	atomic_thread_fence_seq_cst();
-	for (rm = atomic_load_ptr(&published); rm != NULL;
-	    rm = atomic_load_ptr(&rm->rm_older)) {
-		for (u_int slot = 0; slot < rm->rm_nslots; slot++) {
-			displacement = atomic_load_long(
-			    &rm->rm_image->ri_displacement[slot]);
-			if (displacement != 0 &&
-			    *address - displacement - rm->rm_start <
-				rm->rm_size) {
-				*address -= displacement;
-				*slotp = slot;
-				goto out;
-			}
-		}
+	rm = (const void *)atomic_load_acq_ptr(&bucket_hints[bucket]);
+	if (rm == NULL || !translate(rm, address, slotp)) {
+		rm = atomic_load_ptr(&published);
+		while (rm != NULL && !translate(rm, address, slotp))
+			rm = atomic_load_ptr(&rm->rm_older);
 	}
-out:
 	atomic_subtract_rel_int(&walkers, 1);
 	return (rm);
 }
