@@ -31,7 +31,7 @@ sleep_inside(void)
 
 	sleeper_stack = (uintptr_t)&channel;
 	sleeper = rerand_test_where();
-	tsleep(&channel, PCATCH, "rrtest", 0);
+	tsleep(&channel, PCATCH | PNOLOCK, "rrtest", 0);
 	sleeper = 0;
 	return (rerand_test_where());
 }
