@@ -255,8 +255,14 @@ void cfi::layOutModule(StringRef Path,
   // empty .text to be at 0. It would also count the note, which is never
   // loaded.
   if (unsigned Text = Object.getOrAddSection(".text");
-      Object.Sections[Text].Contents.empty())
+      Object.Sections[Text].Contents.empty()) {
+    // These traps hold a zero, since kldxref reads a string from this page for
+    // a driver, such as mpr, that describes its flags as a pointer.
+    const std::string Traps("\x0f\xb9\x00\xcc", 4); // ud1; int3
+    while (Object.Sections[Text].Contents.size() < RERAND_PAGE_SIZE)
+      Object.Sections[Text].Contents += Traps;
     Object.padToPages(Text, MovableObject::Trap);
+  }
   for (StringRef Name : {".data", ".note.gnu.build-id"})
     if (unsigned Index = Object.findSection(Name))
       Last.push_back(Index);
