@@ -20,5 +20,5 @@ for debug in '' '-DINVARIANTS -DINVARIANT_SUPPORT'; do
 	    -isystem "$headers/x86_64-freebsd-none" \
 	    -isystem "$headers/generic-freebsd" \
 	    -D__FreeBSD_version=1500068 -D_KERNEL -DKLD_MODULE -DSMP -DRERAND \
-	    -DCFI_TABLES -DCFI_RETURNS -DCFI_STATE $debug
+	    -DCFI_TABLES -DCFI_RETURNS -DCFI_STATE -DKAISER -DKRUISER $debug
 done

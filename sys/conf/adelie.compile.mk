@@ -52,10 +52,9 @@ _ADELIE_OPTIONS!=	awk '{ print $$2 }' ${_ADELIE_BUILDDIR}/opt_global.h
 .error adelie: ${CFI_TABLES} is missing; run make in Adelie's directory, or set CFI_TABLES
 .endif
 _ADELIE_ID=	${_ADELIE_BUILDDIR}/adelie-id
+# An option brings the rules of its name: CFI_STATE has adelie-state.rules.
 _ADELIE_RULES?=	${ADELIE_SYS}/conf/adelie.rules \
-		${_ADELIE_OPTIONS:MCFI_STATE:@option@${ADELIE_SYS}/conf/adelie-state.rules@} \
-		${_ADELIE_OPTIONS:MRERAND:@option@${ADELIE_SYS}/conf/adelie-rerand.rules@} \
-		${_ADELIE_OPTIONS:MCFI_INLINE:@option@${ADELIE_SYS}/conf/adelie-inline.rules@}
+		${CFI_STATE RERAND CFI_INLINE KAISER KRUISER:L:@name@${_ADELIE_OPTIONS:M${name}}@:S/^CFI_//:tl:@name@${ADELIE_SYS}/conf/adelie-${name}.rules@}
 _ADELIE_PLUGIN=	${CFI_TABLES:H:H}/lib/adelie/cfi-plugin.so
 _ADELIE_TOOL_SUM=	cat ${CFI_TABLES} ${_ADELIE_PLUGIN} | sha256sum | cut -c 1-64
 
