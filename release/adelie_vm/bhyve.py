@@ -45,6 +45,8 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
     """Yield the command that runs the machine until it resets or powers off."""
     if hardware.count_instructions:
         raise Error("bhyve cannot count instructions; add --backend qemu")
+    if hardware.cpu_features or hardware.debug_socket:
+        raise Error("--cpu-feature and --debug-socket are for QEMU; add --backend qemu")
     if "usb" in hardware.devices:
         raise Error("bhyve has no USB disk; add --backend qemu")
     firmware = hardware.find_firmware(FIRMWARE, "edk2-bhyve")

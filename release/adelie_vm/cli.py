@@ -109,6 +109,19 @@ def add_run_options(parser: Parser) -> None:
         default="bhyve" if sys.platform.startswith("freebsd") else "qemu",
         help="default: %(default)s",
     )
+    add(
+        "--cpu-feature",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a property of the CPU, such as la57=on (QEMU only); may be repeated",
+    )
+    add(
+        "--debug-socket",
+        type=Path,
+        metavar="FILE",
+        help="serve gdb's remote protocol on this local socket (QEMU only)",
+    )
     add("--firmware", type=Path, metavar="FILE", help="the UEFI firmware")
     add("command", nargs="+", metavar="COMMAND", help="a program and its arguments, after --")
 
@@ -127,11 +140,22 @@ def dispatch() -> int:
     if args.action == "image":
         image.build(args.world, args.kernel, args.add, args.output)
         return 0
+    # QEMU would remove whatever is there.
+    if args.debug_socket and args.debug_socket.exists() and not args.debug_socket.is_socket():
+        raise Error(f"{args.debug_socket}: exists, and is not a socket; name another file")
     one_place = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
     job = Job(args.command + words[split:], args.set, merge_streams=one_place)
     cpus = args.cpus or (1 if args.count_instructions else 2)
     devices = frozenset(args.device)
-    hardware = Hardware(cpus, args.memory, args.count_instructions, args.firmware, devices)
+    hardware = Hardware(
+        cpus,
+        args.memory,
+        args.count_instructions,
+        args.firmware,
+        devices,
+        cpu_features=tuple(args.cpu_feature),
+        debug_socket=args.debug_socket,
+    )
     return run.run(args.image, job, args.backend, hardware, args.timeout, args.console)
 
 

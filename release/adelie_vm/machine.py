@@ -30,6 +30,8 @@ class Hardware:
     count_instructions: bool
     firmware: Path | None
     devices: frozenset[str] = frozenset()
+    cpu_features: tuple[str, ...] = ()
+    debug_socket: Path | None = None
 
     def find_firmware(self, default: Path, package: str) -> Path:
         firmware = self.firmware or default

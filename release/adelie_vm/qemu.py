@@ -52,7 +52,7 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
         ("-accel", "tcg,tb-size=64"),
         # SMEP, SMAP, RDRAND and 4-level paging, as on most hardware. With ERMS
         # FreeBSD copies by 'rep movsb', which is emulated a byte at a time.
-        ("-cpu", "max,la57=off,erms=off"),
+        ("-cpu", ",".join(["max,la57=off,erms=off", *hardware.cpu_features])),
         ("-smp", str(hardware.cpus)),
         ("-m", str(hardware.memory_mib)),
         ("-bios", str(hardware.find_firmware(FIRMWARE, "ovmf"))),
@@ -69,6 +69,12 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
         options += [
             ("-chardev", f"serial,id=uart{index},path={port}"),
             ("-device", f"isa-serial,chardev=uart{index},index={index},irq={irq}"),
+        ]
+    if hardware.debug_socket:
+        path = str(hardware.debug_socket).replace(",", ",,")
+        options += [
+            ("-chardev", f"socket,id=gdb,path={path},server=on,wait=off"),
+            ("-gdb", "chardev:gdb"),
         ]
     if hardware.count_instructions:
         # The CPUs then take turns, and FreeBSD gives up waiting for the second.

@@ -34,6 +34,19 @@ def test_qemu_counts_instructions(host: Host) -> None:
     assert_refused(host.run("--count-instructions", "--cpus=2", "--", "true"), "--cpus 1")
 
 
+def test_qemu_takes_cpu_features_and_a_debugger(host: Host) -> None:
+    socket = host.directory / "a,b"
+    options = ["--cpu-feature", "la57=on", "--debug-socket", str(socket), "--", "true"]
+    assert host.run(*options).returncode == 0
+    (command,) = host.calls()
+    assert values(command, "-cpu")[0].endswith(",la57=on")
+    assert values(command, "-gdb") == ["chardev:gdb"]
+    assert values(command, "-chardev")[-1].endswith("/a,,b,server=on,wait=off")
+    assert_refused(host.run(*options, backend="bhyve"), "--backend qemu")
+    socket.write_text("precious")
+    assert_refused(host.run(*options), "not a socket")
+
+
 def test_comma_in_the_disks_path(host: Host, monkeypatch: pytest.MonkeyPatch) -> None:
     host.scratch = host.directory / "a,b"
     host.scratch.mkdir()
