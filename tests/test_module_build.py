@@ -51,6 +51,33 @@ def test_module_is_compiled_with_the_installed_rules(root):
     assert make(root).stdout.split() == [f"{root}/bin/cfi-tables", "cc", "--module", rules]
 
 
+@pytest.mark.parametrize(
+    ("options", "rules", "guarded", "bound"),
+    [
+        ("KAISER", "kaiser", False, False),
+        ("KRUISER", "kruiser", False, False),
+        ("RERAND", "loader rerand", False, True),
+        ("CFI_TABLES", "loader tables", True, True),
+        ("KRUISER RERAND CFI_TABLES", "loader tables rerand kruiser", True, True),
+    ],
+)
+def test_each_option_brings_only_its_own(root, options, rules, guarded, bound):
+    defines = "".join(f"#define {option} 1\n" for option in options.split())
+    (root / "kernel/adelie/opt_global.h").write_text(defines)
+    (root / "mk/bsd.kmod.mk").write_text(".-include <local.kmod.mk>\nall:\n\t@echo ${LD}\n")
+    words = make(root, f"KERNBUILDDIR={root}/kernel/adelie").stdout.split()
+    assert [word for word in words if word.startswith("--rules=")] == [
+        f"--rules={FRAGMENT.parent}/adelie-{name}.rules" for name in rules.split()
+    ]
+    assert ("--unguarded" not in words) == guarded
+    assert ("--kernel-id=first" in words) == bound
+
+
+def test_option_without_its_base_is_refused(root):
+    (root / "kernel/adelie/opt_global.h").write_text("#define CFI_RETURNS 1\n")
+    assert '"options CFI_RETURNS" needs "options CFI_TABLES"' in make(root).stderr
+
+
 def test_other_builds_are_untouched(root):
     assert make(root, kernel="generic").stdout == "cc\n"
     assert make(root, "-f", "program.mk").stdout == "cc\n"

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 #
 # Puts cfi-tables in place of the compiler and the linker, if the kernel in
-# KERNBUILDDIR, or else the current directory, has "options CFI_TABLES".
+# KERNBUILDDIR, or else the current directory, has any of our protections.
 # Makefile.inc1 and local.kmod.mk read this; KMOD may not be set yet.
 
 ADELIE_SYS:=	${.PARSEDIR:tA:H}
@@ -38,23 +38,26 @@ _ADELIE_BUILDDIR:=	${KERNBUILDDIR:U${.CURDIR}}
     (defined(KERNBUILDDIR) || exists(${.CURDIR}/config.c))
 _ADELIE_OPTIONS!=	awk '{ print $$2 }' ${_ADELIE_BUILDDIR}/opt_global.h
 .endif
-.for option needed in RERAND CFI_TABLES CFI_RETURNS CFI_TABLES \
+.for option needed in CFI_RETURNS CFI_TABLES \
     CFI_RETURNS_JUMP CFI_RETURNS CFI_STATE CFI_TABLES CFI_INLINE CFI_TABLES
 .if !empty(_ADELIE_OPTIONS:M${option}) && empty(_ADELIE_OPTIONS:M${needed})
 .error adelie: "options ${option}" needs "options ${needed}"
 .endif
 .endfor
 
+# The options that bring the rules of their name: CFI_STATE, adelie-state.rules.
+_ADELIE_RULED=	${CFI_TABLES CFI_STATE RERAND CFI_INLINE KAISER KRUISER:L:@name@${_ADELIE_OPTIONS:M${name}}@:M*}
+# With these, the kernel loads only the modules that were built for it.
+_ADELIE_BINDING=	${_ADELIE_OPTIONS:MCFI_TABLES}${_ADELIE_OPTIONS:MRERAND}
+
 # Installing and cleaning need no compiler, and so no tool.
-.if !empty(_ADELIE_OPTIONS:MCFI_TABLES) && \
+.if !empty(_ADELIE_RULED) && \
     (empty(.TARGETS) || !empty(.TARGETS:N*install*:N*clean*:Nobj))
 .if !exists(${CFI_TABLES})
 .error adelie: ${CFI_TABLES} is missing; run make in Adelie's directory, or set CFI_TABLES
 .endif
 _ADELIE_ID=	${_ADELIE_BUILDDIR}/adelie-id
-# An option brings the rules of its name: CFI_STATE has adelie-state.rules.
-_ADELIE_RULES?=	${ADELIE_SYS}/conf/adelie.rules \
-		${CFI_STATE RERAND CFI_INLINE KAISER KRUISER:L:@name@${_ADELIE_OPTIONS:M${name}}@:S/^CFI_//:tl:@name@${ADELIE_SYS}/conf/adelie-${name}.rules@}
+_ADELIE_RULES?=	${${_ADELIE_BINDING:C/.+/loader/} ${_ADELIE_RULED}:L:S/^CFI_//:tl:@name@${ADELIE_SYS}/conf/adelie-${name}.rules@}
 _ADELIE_PLUGIN=	${CFI_TABLES:H:H}/lib/adelie/cfi-plugin.so
 _ADELIE_TOOL_SUM=	cat ${CFI_TABLES} ${_ADELIE_PLUGIN} | sha256sum | cut -c 1-64
 
@@ -72,7 +75,9 @@ OBJS+=	${KMOD:@name@${exists(${_RERAND_COMPANIONS}/rerand_${name}.c):?rerand_${n
 .else
 _ADELIE_MODE=	--kernel
 .endif
-.if !empty(_ADELIE_OPTIONS:MCFI_RETURNS)
+.if empty(_ADELIE_OPTIONS:MCFI_TABLES)
+_ADELIE_MODE+=	--unguarded
+.elif !empty(_ADELIE_OPTIONS:MCFI_RETURNS)
 _ADELIE_MODE+=	--returns=${"${_ADELIE_OPTIONS:MCFI_RETURNS_JUMP}" != "":?jump:ret}
 .endif
 _ADELIE_MODE+=	${_ADELIE_RULES:S/^/--rules=/}
@@ -93,7 +98,8 @@ _ADELIE_CC=	${CFI_TABLES} cc ${_ADELIE_MODE} \
 
 # Outside a rule, LD is only asked for its version, and there may be no id yet.
 _ADELIE_LD=	${CFI_TABLES} ld ${"${.TARGET:U}" == "":?--plain:${_ADELIE_LINK}}
-_ADELIE_LINK=	${_ADELIE_MODE} --kernel-id=${ADELIE_KERNEL_ID} \
+_ADELIE_LINK=	${_ADELIE_MODE} \
+		${_ADELIE_BINDING:@options@--kernel-id=${ADELIE_KERNEL_ID}@} \
 		${_ADELIE_MODE:M--pinned:@flag@${flag}=${_RERAND_REASON:Q}@} \
 		${_ADELIE_OPTIONS:MCFI_STATE:@option@--defsym=__cfi_state=1@}
 ADELIE_KERNEL_ID=	$$(cat ${_ADELIE_ID})

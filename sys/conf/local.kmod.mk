@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 #
 # Read by bsd.kmod.mk once make.conf includes adelie.modules.mk.  If the kernel
-# in ADELIE_KERNEL has "options CFI_TABLES", what installkernel put beside it
+# in ADELIE_KERNEL has any of our options, what installkernel put beside it
 # stands in for its build directory.  For any other kernel this does nothing.
 
 .if defined(ADELIE_KERNEL) && !exists(${ADELIE_KERNEL}/.)

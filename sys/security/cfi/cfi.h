@@ -2,6 +2,7 @@
  * SPDX-License-Identifier: BSD-2-Clause
  *
  * What "options CFI_TABLES" offers to the rest of the kernel; see cfi(9).
+ * CFI_SEALED, cfi_write() and cfi_protect() come with any protection.
  */
 
 #ifndef _SECURITY_CFI_CFI_H_

@@ -3,7 +3,7 @@
  *
  * BPF filters that are compiled at run time, with "options BPF_JITTER".
  *
- * adelie.rules sends the calls of such filters through one gate.  Its call is
+ * adelie-tables.rules sends the calls of such filters to one gate.  Its call is
  * guarded like any other, but the table is kept here: a filter's entry is in it
  * from compilation to destruction.  Neither may sleep, so the table is of fixed
  * size, and a filter that finds it full is left to the interpreter.

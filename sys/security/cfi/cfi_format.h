@@ -158,6 +158,7 @@ enum cfi_image_kind {
 	CFI_IMAGE_MODULE, /* has ci_facts; the loader gives its sets tables */
 };
 
+/* With "cfi-tables --unguarded", all that follows ci_kernel is zero. */
 struct cfi_image {
 	uint32_t ci_version;
 	uint32_t ci_kind;

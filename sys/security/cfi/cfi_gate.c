@@ -2,7 +2,7 @@
  * SPDX-License-Identifier: BSD-2-Clause
  *
  * Calls to code that no table can hold: Xen's, or the kernel's own at
- * its physical address.  adelie.rules puts these in their place.
+ * its physical address.  adelie-tables.rules puts these in their place.
  */
 
 #include <sys/param.h>

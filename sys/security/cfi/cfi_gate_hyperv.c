@@ -2,7 +2,7 @@
  * SPDX-License-Identifier: BSD-2-Clause
  *
  * Calls into Hyper-V.  FreeBSD makes them through a pointer, in inline
- * assembly; adelie.rules puts this in their place.
+ * assembly; adelie-tables.rules puts this in their place.
  */
 
 #include <sys/param.h>

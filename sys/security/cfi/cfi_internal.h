@@ -27,14 +27,22 @@ void cfi_protect_mapped(vm_offset_t start, vm_offset_t end, vm_prot_t prot);
 struct linker_file;
 bool cfi_admit_wanted(const struct linker_file *lf);
 bool cfi_admit_any(void);
+
+/* cfi_admitted.c */
 void cfi_admit_announce(const struct linker_file *lf);
+
+/* cfi_module.c: foreign code ends the scan; image is NULL if it is all that. */
+void cfi_module_join(struct linker_file *lf, const struct cfi_image *image,
+    bool foreign);
+void cfi_module_leave(struct linker_file *lf);
 
 /* cfi_scan.c: what is relocated between these two is taken for foreign code. */
 struct cfi_findings;
 void cfi_scan_begin(void);
+void cfi_scan_note(Elf_Addr base, const Elf_Rel *rel);
 void cfi_scan_end(struct linker_file *lf, struct cfi_findings *findings);
 
-/* A module's symbol table and its strings; these return the sizes. */
+/* cfi_reloc.c: a module's symbols and their names; these return the sizes. */
 long cfi_scan_symbols(struct linker_file *lf, const Elf_Sym **symbols);
 long cfi_scan_names(struct linker_file *lf, caddr_t *names);
 #endif
@@ -43,7 +51,7 @@ long cfi_scan_names(struct linker_file *lf, caddr_t *names);
 #include "cfi_returns.h"
 #include "cfi_vector.h"
 
-/* cfi_memory.c: read-only memory, handed out zeroed and freed all at once. */
+/* cfi_arena.c: read-only memory, handed out zeroed and freed all at once. */
 struct cfi_arena {
 	const struct cfi_chunk *newest;
 	size_t used;

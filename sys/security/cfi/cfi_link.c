@@ -1,8 +1,9 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * Where the kernel linker meets the policy.  adelie.rules puts these functions
- * in place of the linker's own, for kldload(2) and preloaded modules alike:
+ * Where the kernel linker meets the protections that modules must be built for.
+ * adelie-loader.rules puts these functions in place of the linker's own, for
+ * kldload(2) and preloaded modules alike:
  *
  *	relocate	admit the module, before any of its code has run
  *	  (its ifunc resolvers run)
@@ -38,8 +39,6 @@
 #define ADELIE_SYS "/usr/local/share/adelie/sys"
 #endif
 
-#define FACT_WORDS (sizeof(struct cfi_fact) / sizeof(void *))
-
 /* The linker's private struct elf_file begins with a struct linker_file. */
 int cfi_link_relocate(linker_file_t lf, bool ifuncs);
 int cfi_link_relocate_real(linker_file_t lf, bool ifuncs);
@@ -51,19 +50,10 @@ void cfi_link_dtors(linker_file_t lf);
 void cfi_link_dtors_real(linker_file_t lf);
 int cfi_link_refuse_shared(linker_file_t lf);
 
-SET_DECLARE(cfi_doors, const char);
+extern const struct cfi_image cfi_image;
 
-/* Before the preloaded modules are linked, at SI_ORDER_MIDDLE. */
-static void
-cfi_link_init(void *arg __unused)
-{
-	cfi_policy_init((struct cfi_binary){ .image = cfi_kernel_image,
-	    .start = (uintptr_t)btext,
-	    .size = (uintptr_t)_end - (uintptr_t)btext,
-	    .doors = (const void *)SET_BEGIN(cfi_doors),
-	    .ndoors = SET_COUNT(cfi_doors) / FACT_WORDS });
-}
-SYSINIT(cfi_link, SI_SUB_KLD, SI_ORDER_FIRST, cfi_link_init, NULL);
+SYSCTL_NODE(_security, OID_AUTO, cfi, CTLFLAG_RD | CTLFLAG_MPSAFE, NULL,
+    "Control-flow integrity");
 
 static int
 refuse(linker_file_t lf, const char *problem)
@@ -107,7 +97,7 @@ check_image(linker_file_t lf, const struct cfi_image *image)
 	    !in_module(lf, image->ci_facts, image->ci_nfacts,
 		sizeof(struct cfi_fact)))
 		return (refuse(lf, damaged));
-	if (image->ci_kernel != cfi_kernel_image->ci_kernel)
+	if (image->ci_kernel != cfi_image.ci_kernel)
 		return (refuse(lf, "built for another kernel"));
 	return (0);
 }
@@ -123,21 +113,6 @@ find_image(linker_file_t lf, const char *set)
 	    count != 1)
 		return (NULL);
 	return (image);
-}
-
-static int
-relocate_foreign(linker_file_t lf, struct cfi_findings *findings)
-{
-	int error;
-
-	/* The local relocations are done already; again, they change nothing.
-	 */
-	cfi_scan_begin();
-	error = cfi_link_reloc_local_real(lf, false);
-	if (error == 0)
-		error = cfi_link_relocate_real(lf, false);
-	cfi_scan_end(lf, error == 0 ? findings : NULL);
-	return (error);
 }
 
 static int
@@ -158,14 +133,8 @@ refuse_foreign(linker_file_t lf, bool mixed)
 int
 cfi_link_relocate(linker_file_t lf, bool ifuncs)
 {
-	static const struct cfi_image no_image = {
-		.ci_kind = CFI_IMAGE_MODULE
-	};
-	struct cfi_binary module = { .image = &no_image,
-		.start = (uintptr_t)lf->address,
-		.size = lf->size };
 	const struct cfi_image **image;
-	int error, words;
+	int error = 0;
 	bool foreign;
 
 	if (ifuncs)
@@ -177,22 +146,23 @@ cfi_link_relocate(linker_file_t lf, bool ifuncs)
 		if (!cfi_admit_wanted(lf))
 			return (refuse_foreign(lf, image != NULL));
 	}
-	error = foreign ? relocate_foreign(lf, &module.foreign) :
-			  cfi_link_relocate_real(lf, ifuncs);
-	if (error == 0 && image != NULL) {
-		module.image = *image;
+#ifdef CFI_TABLES
+	/* The local relocations are done already; this only shows them. */
+	if (foreign) {
+		cfi_scan_begin();
+		error = cfi_link_reloc_local_real(lf, false);
+	}
+#endif
+	if (error == 0)
+		error = cfi_link_relocate_real(lf, false);
+	if (error == 0 && image != NULL)
 		error = check_image(lf, *image);
-	}
-	if (error == 0) {
-		if (linker_file_lookup_set(lf, CFI_DOOR_SET, &module.doors,
-			NULL, &words) == 0)
-			module.ndoors = words / FACT_WORDS;
-		cfi_policy_admit(module);
-		if (foreign)
-			cfi_admit_announce(lf);
-	}
-	cfi_flow_free(module.foreign.facts.at);
-	cfi_flow_free(module.foreign.targets.at);
+#ifdef CFI_TABLES
+	if (error == 0)
+		cfi_module_join(lf, image != NULL ? *image : NULL, foreign);
+	else if (foreign)
+		cfi_scan_end(lf, NULL);
+#endif
 	return (error);
 }
 
@@ -252,19 +222,16 @@ cfi_link_protect(linker_file_t lf __unused)
 void
 cfi_link_dtors(linker_file_t lf)
 {
-	const struct cfi_binary *module;
-
 	cfi_link_dtors_real(lf);
-	module = cfi_policy_module_at((uintptr_t)lf->address);
 #ifdef RERAND
 	rerand_unload(lf);
 #endif
-	if (module != NULL) {
-		cfi_policy_evict(module);
+#ifdef CFI_TABLES
+	cfi_module_leave(lf);
+#endif
 
-		/* The pages' next user writes them through the direct map. */
-		protect_aliases(lf, VM_PROT_WRITE);
-	}
+	/* The pages' next user writes them through the direct map. */
+	protect_aliases(lf, VM_PROT_WRITE);
 #ifdef RERAND
 	rerand_link_release(lf);
 #endif
@@ -276,17 +243,3 @@ cfi_link_refuse_shared(linker_file_t lf)
 {
 	return (refuse(lf, "a shared object has no CFI policy"));
 }
-
-/* Needs no lock: the kernel's tables are never freed. */
-static int
-sysctl_kernel_targets(SYSCTL_HANDLER_ARGS)
-{
-	u_long count = 0;
-
-	for (size_t i = 0; i < cfi_kernel_image->ci_nsets; i++)
-		count += cfi_set_count(&cfi_kernel_image->ci_sets[i]);
-	return (sysctl_handle_long(oidp, &count, 0, req));
-}
-SYSCTL_PROC(_security_cfi, OID_AUTO, kernel_targets,
-    CTLTYPE_ULONG | CTLFLAG_RD | CTLFLAG_MPSAFE, NULL, 0, sysctl_kernel_targets,
-    "LU", "Members of the kernel's own sets, with those that modules add");

@@ -18,9 +18,6 @@
 #include <machine/elf.h>
 
 #include "cfi_internal.h"
-#ifdef RERAND
-#include "../rerand/rerand.h"
-#endif
 
 #define EVERY_CLASS ((1u << (1u << CFI_CLASS_BITS)) - 1)
 
@@ -62,67 +59,19 @@ struct scan {
 	struct cfi_findings *found;
 };
 
-__typeof(elf_reloc) cfi_scan_reloc, cfi_scan_reloc_local;
-long cfi_scan_symbols_real(linker_file_t lf, const Elf_Sym **symbols);
-long cfi_scan_names_real(linker_file_t lf, caddr_t *names);
-
 /* Under the kernel linker's lock. */
 static CFI_VECTOR(struct relocation) relocations;
 static bool noting;
 
-/* These two are interposed only to make the linker's own callable. */
-long
-cfi_scan_symbols(linker_file_t lf, const Elf_Sym **symbols)
-{
-	return (cfi_scan_symbols_real(lf, symbols));
-}
-
-long
-cfi_scan_names(linker_file_t lf, caddr_t *names)
-{
-	return (cfi_scan_names_real(lf, names));
-}
-
 /* An Elf_Rela starts as an Elf_Rel does. */
-static void
-note(Elf_Addr base, const Elf_Rel *rel)
+void
+cfi_scan_note(Elf_Addr base, const Elf_Rel *rel)
 {
 	struct relocation noted = { base + rel->r_offset, base,
 		ELF_R_SYM(rel->r_info), ELF_R_TYPE(rel->r_info) };
 
 	if (noting)
 		CFI_VECTOR_PUSH(&relocations, noted);
-}
-
-static bool
-reaches(linker_file_t lf __unused, Elf_Addr base __unused,
-    const void *rel __unused, int type __unused, elf_lookup_fn lookup __unused)
-{
-#ifdef RERAND
-	if (type == ELF_RELOC_RELA)
-		return (rerand_link_reaches(lf, base, rel, lookup));
-#endif
-	return (true);
-}
-
-int
-cfi_scan_reloc(linker_file_t lf, Elf_Addr base, const void *rel, int type,
-    elf_lookup_fn lookup)
-{
-	note(base, rel);
-	if (!reaches(lf, base, rel, type, lookup))
-		return (-1);
-	return (elf_reloc(lf, base, rel, type, lookup));
-}
-
-int
-cfi_scan_reloc_local(linker_file_t lf, Elf_Addr base, const void *rel, int type,
-    elf_lookup_fn lookup)
-{
-	note(base, rel);
-	if (!reaches(lf, base, rel, type, lookup))
-		return (-1);
-	return (elf_reloc_local(lf, base, rel, type, lookup));
 }
 
 /* How many elements of a sorted array start at or below an address. */

@@ -54,8 +54,6 @@ static struct cfi_stray early[32];
 static u_int nearly;
 
 FEATURE(cfi_tables, "Control-flow integrity for indirect calls");
-SYSCTL_NODE(_security, OID_AUTO, cfi, CTLFLAG_RD | CTLFLAG_MPSAFE, NULL,
-    "Control-flow integrity");
 SYSCTL_ULONG(_security_cfi, OID_AUTO, violations, CTLFLAG_RD, &violations, 0,
     "Indirect transfers to a target outside their set");
 

@@ -6,6 +6,7 @@
 
 #include "driver/Commands.h"
 #include "driver/Inputs.h"
+#include "facts/Facts.h"
 #include "facts/Rules.h"
 #include "rewrite/AsmAddresses.h"
 #include "rewrite/Assembly.h"
@@ -169,7 +170,10 @@ static int guardAssembly(const Invocation &Clang, const Input &Source,
   }
   auto File = check(MemoryBuffer::getFileOrSTDIN(Path), Source.Path);
   std::string Text = spliceAssembly(File->getBuffer(), Source.Path, R.State);
-  Text = rewriteAssembly(Text, Source.Path, Clang.IncludeDirs, R, O.Returns);
+  if (O.ChecksCalls)
+    Text = rewriteAssembly(Text, Source.Path, Clang.IncludeDirs, R, O.Returns);
+  else // The link knows our objects by their facts, however few.
+    Text += Facts().assembly();
   if (O.loadsAnywhere())
     Text = makePositionIndependent(Text, Source.Path, Clang.IncludeDirs);
   Guarded.write(Text);
@@ -229,15 +233,17 @@ int ccCommand(Arguments Args) {
   }
 
   std::vector<std::string> Command = Clang.join(Inputs, Clang.Output);
-  // -Xclang, so that assembly files and the link are unaffected.
   Command.insert(Command.end(),
                  {"--start-no-unused-arguments",
-                  // Without it, a call may go through a register unguarded.
-                  "-fplt", "-fpass-plugin=" + libraryFile("cfi-plugin.so"),
-                  "-Xclang", "-fsanitize=kcfi", "-Xclang",
-                  O.Kind == CFI_IMAGE_PROGRAM
-                      ? "-debug-info-kind=unused-types"
-                      : "-debug-info-kind=constructor"});
+                  "-fpass-plugin=" + libraryFile("cfi-plugin.so")});
+  // Without -fplt, a call may go through a register unguarded. The rest has
+  // -Xclang, so that assembly files and the link are unaffected.
+  if (O.ChecksCalls)
+    Command.insert(Command.end(),
+                   {"-fplt", "-Xclang", "-fsanitize=kcfi", "-Xclang",
+                    O.Kind == CFI_IMAGE_PROGRAM
+                        ? "-debug-info-kind=unused-types"
+                        : "-debug-info-kind=constructor"});
   if (!Clang.DebugInfo)
     O.Ours.emplace_back("--drop-debug-info");
   if (O.Offer)

@@ -57,6 +57,21 @@ static std::string quoted(StringRef Text) {
   return Out + "\"";
 }
 
+/// The members of struct cfi_image that name the build.
+static std::string imageHead(const Options &O) {
+  return formatv(".p2align 3\n.globl cfi_image\n.hidden cfi_image\ncfi_image:\n"
+                 ".long {0}, {1}\n.quad {2}\n",
+                 CFI_FORMAT_VERSION, unsigned(O.Kind),
+                 O.Kind == CFI_IMAGE_PROGRAM ? 0 : xxh3_64bits(O.KernelId));
+}
+
+static std::string imagePointer(const Options &O, bool Mixed) {
+  return formatv(
+      ".section {0},\"{1}\",@progbits\n.p2align 3\n.quad cfi_image\n",
+      Mixed ? CFI_MIXED_SECTION : CFI_IMAGE_SECTION,
+      O.Kind == CFI_IMAGE_PROGRAM ? "awR" : "a");
+}
+
 std::string Emitter::address(uint32_t Target) const {
   const Policy::Target &T = P.Targets[Target];
   return quoted(T.Symbol) + "+" + utostr(T.Bias);
@@ -216,21 +231,16 @@ std::string Emitter::run(const Returns *Back, const Solution *Solved,
       Flows.push_back(F.Flow);
   array(".Lfacts", Flows);
   size_t Nodes = O.Kind == CFI_IMAGE_KERNEL ? graph(*Solved) : 0;
-  OS << formatv(".p2align 3\n.globl cfi_image\n.hidden cfi_image\ncfi_image:\n"
-                ".long {0}, {1}\n.quad {2}\n.quad .Lsets, {3}\n"
-                ".quad .Ltargets, {4}\n.quad {5}, {6}\n"
-                ".quad .Lexceptions, {7}\n",
-                CFI_FORMAT_VERSION, unsigned(O.Kind),
-                Program ? 0 : xxh3_64bits(O.KernelId), P.Sets.size(),
-                P.Targets.size(), Program ? "0" : ".Lfacts", Flows.size(),
-                Excuses.size());
+  OS << imageHead(O)
+     << formatv(".quad .Lsets, {0}\n.quad .Ltargets, {1}\n.quad {2}, {3}\n"
+                ".quad .Lexceptions, {4}\n",
+                P.Sets.size(), P.Targets.size(), Program ? "0" : ".Lfacts",
+                Flows.size(), Excuses.size());
   OS << (Nodes ? ".quad .Lids, .Lheld, .Ltokens, .Ledge_start, .Ledges, "
                : ".quad 0, 0, 0, 0, 0, ")
      << Nodes << (Back ? ", .Lreturns\n" : ", 0\n") << Align << "\n";
 
-  OS << formatv(".section {0},\"{1}\",@progbits\n.p2align 3\n.quad cfi_image\n",
-                D.Mixed ? CFI_MIXED_SECTION : CFI_IMAGE_SECTION,
-                Program ? "awR" : "a");
+  OS << imagePointer(O, D.Mixed);
   if (!Program) {
     OS << ".section " CFI_DOOR_SECTION ",\"a\",@progbits\n";
     array(".Ldoors", D.facts(All));
@@ -244,6 +254,12 @@ std::string emitPolicy(const Policy &P, const Returns *Back, const Facts &All,
                        const Solution *Solved, const Options &O, const Rules &R,
                        const Doors &D, const ScratchFile &Arrays) {
   return Emitter(P, All, O, Arrays).run(Back, Solved, R, D);
+}
+
+std::string emitIdentity(const Options &O, bool Mixed) {
+  return ".section .rodata\n" + imageHead(O) + ".zero " +
+         utostr(sizeof(cfi_image) - offsetof(cfi_image, ci_sets)) + "\n" +
+         imagePointer(O, Mixed) + ".section .note.GNU-stack,\"\",@progbits\n";
 }
 
 } // namespace cfi

@@ -2,7 +2,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
 // lld runs twice. The draft shows which objects and archive members take part,
-// with their facts side by side. The second run adds the policy.
+// with their facts side by side. The second run adds the policy, or with
+// --unguarded no more than the name of the kernel.
 
 #include "driver/Commands.h"
 #include "driver/Inputs.h"
@@ -88,13 +89,17 @@ static std::vector<std::string> checkObjects(const Invocation &Linker,
     file_magic Magic;
     if (identify_magic(Path, Magic))
       continue;
-    if (Magic == file_magic::archive && O.Kind != CFI_IMAGE_PROGRAM)
+    if (Magic == file_magic::archive && O.Kind != CFI_IMAGE_PROGRAM &&
+        O.ChecksCalls)
       refuseForeignMembers(Path);
     if (Magic != file_magic::elf_relocatable)
       continue;
     Linked Object(Path, Path);
     StringRef Section = Object.section(FactsSection);
     Facts::validate(Section, Path);
+    // Only a module's loader would care where the code came from.
+    if (!O.ChecksCalls && (O.Kind == CFI_IMAGE_KERNEL || O.KernelId.empty()))
+      continue;
     if (O.Kind == CFI_IMAGE_KERNEL)
       D.addKernelUnit(Object, Path);
     if (O.Kind == CFI_IMAGE_PROGRAM || !isForeign(Object.object()))
@@ -119,8 +124,8 @@ static void writeIndexes(const Policy &P, const std::string &Path) {
                                  *T.Index);
 }
 
-/// Swaps the units' facts for the merged ones, which explain reads.
-static int tidy(const Facts &All, const Invocation &Linker,
+/// Swaps the units' facts for the merged ones, which explain reads, if any.
+static int tidy(const Facts *All, const Invocation &Linker,
                 const std::string &Path) {
   ScratchFile Trace("facts");
   std::vector<std::string> Command{llvmProgram("llvm-objcopy"),
@@ -129,12 +134,12 @@ static int tidy(const Facts &All, const Invocation &Linker,
                                    FactsSection,
                                    "-R",
                                    LeadsSection};
-  if (Linker.Strip.empty()) {
-    Trace.write(All.serialize());
+  if (!Linker.Strip.empty()) {
+    Command.push_back(Linker.Strip);
+  } else if (All) {
+    Trace.write(All->serialize());
     Command.insert(Command.end(),
                    {"--add-section", TraceSection + ("=" + Trace.path())});
-  } else {
-    Command.push_back(Linker.Strip);
   }
   if (!Linker.Relocatable && !is_contained(Linker.Command, "--emit-relocs"))
     Command.insert(Command.end(),
@@ -147,10 +152,38 @@ static int tidy(const Facts &All, const Invocation &Linker,
 /// make cannot take it for done.
 static void requireVerified(const ScratchFile &Result, StringRef Output) {
   std::string Rejected = (Output + ".rejected").str();
-  verify::Audit A(Result.path());
+  verify::Audit A(Result.path(), /*MayLackGuards=*/true);
   if (!A.Problems.empty())
     Result.renameTo(Rejected);
   A.require(Rejected);
+}
+
+static int assemble(StringRef Text, const ScratchFile &Object) {
+  ScratchFile Source("s");
+  Source.write(Text);
+  return run({llvmProgram("clang"), "--target=x86_64-elf", "-c", Source.path(),
+              "-o", Object.path()});
+}
+
+static int linkUnguarded(const Invocation &Linker, const Options &O,
+                         bool Mixed) {
+  ScratchFile Identity("o"), Result("tmp", Linker.Output);
+  std::vector<std::string> Finishing;
+  if (!O.KernelId.empty()) {
+    if (int Status = assemble(emitIdentity(O, Mixed), Identity))
+      return Status;
+    Finishing.push_back(Identity.path());
+  }
+  if (int Status = Linker.link(Result.path(), Finishing))
+    return Status;
+  if (int Status = tidy(nullptr, Linker, Result.path()))
+    return Status;
+  if (O.loadsAnywhere())
+    layOutModule(Result.path(), O.Pinned);
+  if (O.Movable)
+    requireVerified(Result, Linker.Output);
+  Result.renameTo(Linker.Output);
+  return 0;
 }
 
 int ldCommand(Arguments Args) {
@@ -161,6 +194,8 @@ int ldCommand(Arguments Args) {
   if (O.Plain || Linker.Files.empty() || is_contained(O.Others, "--version") ||
       Linker.Relocatable != Module)
     become("ld.lld", O.Others);
+  if (!O.ChecksCalls && O.loadsAnywhere() && O.KernelId.empty())
+    fatal("with --unguarded, --movable and --pinned need --kernel-id");
   // A group would leave .text with a second table of relocations.
   if (O.loadsAnywhere())
     Linker.Command.emplace_back("--force-group-allocation");
@@ -192,6 +227,13 @@ int ldCommand(Arguments Args) {
   Linked Draft(DraftFile.path(), Linker.Output);
   Facts All;
   All.merge(Draft.section(FactsSection), Linker.Output);
+  if (O.Kind != CFI_IMAGE_PROGRAM)
+    checkInterpositions(All, R, Module, [&](StringRef Name) {
+      const Linked::Symbol *S = Draft.symbol(Name);
+      return S && S->Defined;
+    });
+  if (!O.ChecksCalls)
+    return linkUnguarded(Linker, O, D.Mixed);
   addWrappers(Linker.Command, All);
   mergeFunctions(All);
   if (Module)
@@ -208,8 +250,6 @@ int ldCommand(Arguments Args) {
   } else {
     resolveIFuncs(All);
   }
-  if (O.Kind == CFI_IMAGE_KERNEL || Module)
-    checkInterpositions(All, R, Module);
   std::optional<Solution> Solved;
   if (!Module) {
     addStatedFlows(All, R);
@@ -229,11 +269,10 @@ int ldCommand(Arguments Args) {
           .str();
     });
 
-  ScratchFile Source("s"), Arrays("bin"), Object("o");
-  Source.write(
-      emitPolicy(P, Back ? &*Back : nullptr, All, Flows, O, R, D, Arrays));
-  if (int Status = run({llvmProgram("clang"), "--target=x86_64-elf", "-c",
-                        Source.path(), "-o", Object.path()}))
+  ScratchFile Arrays("bin"), Object("o");
+  if (int Status = assemble(
+          emitPolicy(P, Back ? &*Back : nullptr, All, Flows, O, R, D, Arrays),
+          Object))
     return Status;
   Finishing.push_back(Object.path());
 
@@ -246,7 +285,7 @@ int ldCommand(Arguments Args) {
   writeIndexes(P, Result.path());
   if (Back)
     Back->finish(Result.path());
-  if (int Status = tidy(All, Linker, Result.path()))
+  if (int Status = tidy(&All, Linker, Result.path()))
     return Status;
   if (O.loadsAnywhere())
     layOutModule(Result.path(), O.Pinned);

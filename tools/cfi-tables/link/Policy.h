@@ -53,6 +53,9 @@ std::string emitPolicy(const Policy &P, const Returns *Back, const Facts &All,
                        const Solution *Solved, const Options &O, const Rules &R,
                        const Doors &D, const ScratchFile &Arrays);
 
+/// The assembly for an image that only names its kernel.
+std::string emitIdentity(const Options &O, bool Mixed);
+
 } // namespace cfi
 
 #endif

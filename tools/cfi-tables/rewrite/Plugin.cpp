@@ -3,6 +3,7 @@
 //
 // Facts are taken before the first optimisation, which would erase the
 // identity of fields. Guards go in after the last, which they would hinder.
+// With --unguarded, the only facts are the types at the ends of interpositions.
 
 #include "facts/Extract.h"
 #include "facts/Rules.h"
@@ -67,8 +68,11 @@ void Compilation::first(Module &M) {
   Rules R = Rules::read(O.RuleFiles);
   if (O.Kind != CFI_IMAGE_PROGRAM)
     interpose(M, R);
-  Out = extractFacts(M, R, O.Kind == CFI_IMAGE_PROGRAM);
+  if (O.ChecksCalls)
+    Out = extractFacts(M, R, O.Kind == CFI_IMAGE_PROGRAM);
   describeInterpositions(M, R, Out);
+  if (!O.ChecksCalls)
+    return;
 
   StringMap<GlobalValue *> BySymbol;
   for (GlobalValue &Global : M.global_values())
@@ -93,11 +97,15 @@ void Compilation::first(Module &M) {
 }
 
 void Compilation::last(Module &M) {
-  guardCalls(M, Out, std::move(Lent));
+  if (O.ChecksCalls)
+    guardCalls(M, Out, std::move(Lent));
   if (O.Offer)
     return;
-  guardJumps(M);
-  markTargets(M, Out, Globals);
+  // The code generator's own tables would stay behind when the code moved.
+  if (O.ChecksCalls || O.Movable)
+    guardJumps(M);
+  if (O.ChecksCalls)
+    markTargets(M, Out, Globals);
   Out.prune();
   M.appendModuleInlineAsm(Out.assembly() + ".set " + UnitSymbol + Out.unit() +
                           ", 0");

@@ -144,7 +144,8 @@ void addStatedFlows(Facts &All, const Rules &R) {
   }
 }
 
-void checkInterpositions(const Facts &All, const Rules &R, bool Module) {
+void checkInterpositions(const Facts &All, const Rules &R, bool Module,
+                         function_ref<bool(StringRef)> IsDefined) {
   auto Find = [&](Node Id) {
     auto It =
         find_if(All.Functions, [&](const Function &F) { return F.Id == Id; });
@@ -155,9 +156,7 @@ void checkInterpositions(const Facts &All, const Rules &R, bool Module) {
         All.text(Find(nodeId("replaced by " + Rule.Replacement)).Signature);
     StringRef New =
         All.text(Find(nodeId("replacing " + Rule.Replacement)).Signature);
-    bool InAssembly =
-        New.empty() && Find(Facts().function(Rule.Replacement, false)).Flags &
-                           Function::Defined;
+    bool InAssembly = New.empty() && IsDefined(Rule.Replacement);
     // With neither, the configuration leaves out what the rule is for.
     if (InAssembly ? !Old.empty() : Old == New)
       continue;

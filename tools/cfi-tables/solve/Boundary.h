@@ -34,7 +34,8 @@ void resolveIFuncs(Facts &All);
 void addStatedFlows(Facts &All, const Rules &R);
 
 /// Fails unless each interposition met its function, with an equal type.
-void checkInterpositions(const Facts &All, const Rules &R, bool Module);
+void checkInterpositions(const Facts &All, const Rules &R, bool Module,
+                         llvm::function_ref<bool(llvm::StringRef)> IsDefined);
 
 } // namespace cfi
 

@@ -39,6 +39,8 @@ Options Options::parse(ArrayRef<std::string> Args) {
       O.Pinned = O.Pinned.value_or("");
     else if (Value.consume_front("--pinned="))
       O.Pinned = Value;
+    else if (Arg == "--unguarded")
+      O.ChecksCalls = false;
     else if (Arg == "--plain")
       O.Plain = true;
     else if (Arg == "--wrappers-only")
@@ -71,6 +73,10 @@ Options Options::parse(ArrayRef<std::string> Args) {
     fatal(Twine(O.Movable ? "--movable" : "--pinned") + " needs --module");
   if ((O.Offer || !O.Offers.empty()) && O.Kind != CFI_IMAGE_KERNEL)
     fatal("--offer and --borrow need --kernel");
+  if (!O.ChecksCalls && O.Kind == CFI_IMAGE_PROGRAM)
+    fatal("--unguarded needs --kernel or --module");
+  if (!O.ChecksCalls && (O.Returns || O.Offer || !O.Offers.empty()))
+    fatal("--unguarded excludes checked returns, --offer and --borrow");
   return O;
 }
 

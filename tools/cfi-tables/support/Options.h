@@ -37,6 +37,8 @@ struct Options {
   bool loadsAnywhere() const { return Movable || Pinned; }
 
   cfi_image_kind Kind = CFI_IMAGE_PROGRAM;
+  /// Without this a kernel or module gets its rules, and no guard or policy.
+  bool ChecksCalls = true;
   /// The form for ordinary functions, unless returns go unchecked.
   std::optional<ReturnForm> Returns;
   bool Movable = false;

@@ -20,8 +20,15 @@ using namespace llvm;
 
 namespace cfi::verify {
 
-Audit::Audit(StringRef Path)
+Audit::Audit(StringRef Path, bool MayLackGuards)
     : B(Path), Policy(B), D(B), Code(B, D), Match(B, D, Code) {
+  if (!Policy.Header.ci_sets) {
+    if (!MayLackGuards)
+      B.refuse("its calls are not checked: it was built --unguarded, for a "
+               "kernel without \"options CFI_TABLES\"");
+    checkKeys();
+    return;
+  }
   for (const Section &S : B.sections())
     if (S.Executable && S.Writable)
       Problems.push_back(printable(S.Name) + ": code is writable");

@@ -60,7 +60,8 @@ struct CheckedReturns {
 /// What both verify and report know of a binary.
 class Audit {
 public:
-  explicit Audit(llvm::StringRef Path);
+  /// Of a binary that was built --unguarded, only the keys can be checked.
+  explicit Audit(llvm::StringRef Path, bool MayLackGuards = false);
   Audit(const Audit &) = delete;
   Audit &operator=(const Audit &) = delete;
 
