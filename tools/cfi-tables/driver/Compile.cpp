@@ -171,7 +171,7 @@ static int guardAssembly(const Invocation &Clang, const Input &Source,
   auto File = check(MemoryBuffer::getFileOrSTDIN(Path), Source.Path);
   std::string Text = spliceAssembly(File->getBuffer(), Source.Path, R.State);
   if (O.ChecksCalls)
-    Text = rewriteAssembly(Text, Source.Path, Clang.IncludeDirs, R, O.Returns);
+    Text = rewriteAssembly(Text, Source.Path, Clang.IncludeDirs, R, O);
   else // The link knows our objects by their facts, however few.
     Text += Facts().assembly();
   if (O.loadsAnywhere())
@@ -244,6 +244,9 @@ int ccCommand(Arguments Args) {
                     O.Kind == CFI_IMAGE_PROGRAM
                         ? "-debug-info-kind=unused-types"
                         : "-debug-info-kind=constructor"});
+  // Or each object would get LLVM's own thunk, which checks nothing.
+  if (O.ChecksCalls && O.Retpoline)
+    Command.emplace_back("-mretpoline-external-thunk");
   if (!Clang.DebugInfo)
     O.Ours.emplace_back("--drop-debug-info");
   if (O.Offer)

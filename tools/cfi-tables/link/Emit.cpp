@@ -5,6 +5,8 @@
 #include "link/Doors.h"
 #include "link/Policy.h"
 #include "link/Returns.h"
+#include "rewrite/AsmReturns.h"
+#include "rewrite/Retpoline.h"
 #include "security/cfi/cfi_door.h"
 #include "solve/Solution.h"
 #include "support/Host.h"
@@ -102,6 +104,8 @@ void Emitter::thunk(size_t Number, const StringSet<> &Likely) {
     OS << "je " << (P.Targets[Member].Direct ? address(Member) : "1f") << "\n";
   }
 
+  std::string Transfer =
+      "1: " + (P.Retpolines ? asBytes(retpolineJump(10)) : "jmp *%r10") + "\n";
   // Modules may add to any of the kernel's sets.
   bool Indexed =
       O.Kind != CFI_IMAGE_PROGRAM || Compared.size() < Table.Members.size();
@@ -109,12 +113,13 @@ void Emitter::thunk(size_t Number, const StringSet<> &Likely) {
     OS << formatv("movl {1}(%r10), %r11d\n"
                   "andl .Lset{0}+{2}(%rip), %r11d\n"
                   "addq .Lset{0}+{3}(%rip), %r11\n"
-                  "cmpq (%r11), %r10\njne 2f\n1: jmp *%r10\n",
-                  Number, CFI_INDEX_OFFSET, CFI_SET_MASK, CFI_SET_TABLE);
+                  "cmpq (%r11), %r10\njne 2f\n",
+                  Number, CFI_INDEX_OFFSET, CFI_SET_MASK, CFI_SET_TABLE)
+       << Transfer;
   OS << formatv("2: leaq .Lset{0}(%rip), %r11\njmp __cfi_miss\n", Number);
   if (!Indexed &&
       any_of(Compared, [&](uint32_t M) { return !P.Targets[M].Direct; }))
-    OS << "1: jmp *%r10\n";
+    OS << Transfer;
   OS << formatv(".Lend{0}:\n", Number);
 }
 

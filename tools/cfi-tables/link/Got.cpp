@@ -9,7 +9,7 @@
 
 #include "link/Got.h"
 
-#include "rewrite/Movable.h"
+#include "rewrite/Retpoline.h"
 
 using namespace cfi;
 using namespace llvm;

@@ -3,6 +3,7 @@
 
 #include "link/Policy.h"
 #include "link/Linked.h"
+#include "rewrite/Retpoline.h"
 #include "security/cfi/cfi_table.h"
 #include "solve/Boundary.h"
 #include "solve/Solution.h"
@@ -43,7 +44,8 @@ static void fillTables(Policy &P, ArrayRef<uint32_t> FixedIndexes) {
   }
 }
 
-Policy::Policy(const Facts &All, const Linked &Draft, const Solution *Solved) {
+Policy::Policy(const Facts &All, const Linked &Draft, const Solution *Solved)
+    : Retpolines(Draft.symbol(RetpolineSymbol)) {
   DenseMap<Node, uint32_t> ById;
   DenseMap<uint64_t, uint32_t> ByAddress;
   std::map<uint32_t, uint32_t> OfType;

@@ -46,6 +46,8 @@ struct Policy {
   std::vector<Target> Targets;
   std::vector<Table> Tables;
   std::vector<Set> Sets;
+  /// Whether the thunks end in retpolines.
+  bool Retpolines;
 };
 
 /// The assembly for a policy. Bulky arrays are left in \p Arrays.

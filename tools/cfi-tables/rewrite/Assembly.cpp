@@ -10,6 +10,7 @@
 #include "rewrite/Assembly.h"
 #include "rewrite/AsmFlow.h"
 #include "rewrite/AsmReturns.h"
+#include "rewrite/Retpoline.h"
 #include "support/Diagnostics.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -60,12 +61,17 @@ bool needsScratch(const AsmListing &Listing, ArrayRef<AsmStatement> Start) {
   return isLive(Listing, Start, R10) || isLive(Listing, Start, R11);
 }
 
+/// Guards end in these functions, which verify knows by their instructions.
+bool endsGuards(const AsmStatement &S) {
+  return S.Owner &&
+         is_contained({"__cfi_miss", ReturnMiss, JumpMiss}, S.Owner->getName());
+}
+
 class Rewriter {
 public:
   Rewriter(StringRef Source, StringRef Name, StringRef Unit,
-           ArrayRef<std::string> IncludeDirs, const Rules &R,
-           std::optional<ReturnForm> Returns)
-      : Source(Source), R(R), Returns(Returns),
+           ArrayRef<std::string> IncludeDirs, const Rules &R, const Options &O)
+      : Source(Source), R(R), Returns(O.Returns), Retpoline(O.Retpoline),
         Listing(Source, Name, IncludeDirs), F(Unit.str()), Symbols(Listing, F) {
   }
   /// What 'cfi-tables cc -S' wrote lacks only the guards of its returns.
@@ -82,6 +88,7 @@ private:
   StringRef Source;
   const Rules &R;
   const std::optional<ReturnForm> Returns;
+  const bool Retpoline;
   AsmListing Listing;
   Facts F;
   AsmSymbols Symbols;
@@ -98,11 +105,7 @@ void Rewriter::refuse(const AsmStatement &S, const Twine &Problem) const {
 
 bool Rewriter::isListed(const AsmStatement &S,
                         const Rules::Excuses &List) const {
-  // Guards end in these functions, which verify knows by their instructions.
-  if (S.Owner &&
-      is_contained({"__cfi_miss", ReturnMiss, JumpMiss}, S.Owner->getName()))
-    return true;
-  if (S.Owner && List.count(S.Owner->getName()))
+  if (endsGuards(S) || (S.Owner && List.count(S.Owner->getName())))
     return true;
   return any_of(Listing.Ends, [&](const auto &Sized) {
     auto [Symbol, End] = Sized;
@@ -121,6 +124,10 @@ void Rewriter::replace(const AsmStatement &S, std::string Text) {
 
 void Rewriter::guard(const AsmStatement &S, Node Callee) {
   std::string Marker = Returns ? "; " + asBytes(marker(Callee, false)) : "";
+  if (Retpoline && endsGuards(S) && S.Spelling)
+    replace(S,
+            asBytes(retpolineJump(
+                Listing.Spellings[*S.Spelling].Operand == "%r10" ? 10 : 11)));
   if (isListed(S, R.Unguarded))
     return;
   Sets[&S] = Callee;
@@ -240,7 +247,8 @@ std::string Rewriter::run(bool Compiled) {
 
 std::string rewriteAssembly(StringRef Preprocessed, StringRef SourceName,
                             ArrayRef<std::string> IncludeDirs, const Rules &R,
-                            std::optional<ReturnForm> Returns) {
+                            const Options &O) {
+  bool Returns = O.Returns.has_value();
   // The assembler would stop at ".end", before it came to the facts.
   SmallVector<StringRef, 1> End;
   if (Regex("^[ \t]*\\.end[ \t\r]*$", Regex::Newline).match(Preprocessed, &End))
@@ -263,7 +271,7 @@ std::string rewriteAssembly(StringRef Preprocessed, StringRef SourceName,
     Unit = Stated.take_while(isHexDigit);
   else // Or verify would take its local symbols for those of the file before.
     Text += "\n.file \"assembly\"\n";
-  return Rewriter(Text, SourceName, Unit, IncludeDirs, R, Returns)
+  return Rewriter(Text, SourceName, Unit, IncludeDirs, R, O)
       .run(!Stated.empty());
 }
 

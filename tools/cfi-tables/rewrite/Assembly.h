@@ -20,7 +20,7 @@ namespace cfi {
 std::string rewriteAssembly(llvm::StringRef Preprocessed,
                             llvm::StringRef SourceName,
                             llvm::ArrayRef<std::string> IncludeDirs,
-                            const Rules &R, std::optional<ReturnForm> Returns);
+                            const Rules &R, const Options &O);
 
 } // namespace cfi
 

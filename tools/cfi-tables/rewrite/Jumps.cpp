@@ -3,6 +3,7 @@
 //
 // The code generator may drop a jump table's bounds check, or keep its address
 // on the stack. So it builds none: the check and the jump are one asm goto.
+// Comparisons are quicker than a retpoline, so such a build has only those.
 
 #include "rewrite/Rewrite.h"
 
@@ -75,6 +76,22 @@ static void jumpThrough(Instruction &Old, Value *Index,
   Old.eraseFromParent();
 }
 
+/// The same as a switch, for which the code generator will make no table.
+static void compareThrough(IndirectBrInst &Old, Value *Index,
+                           ArrayRef<BasicBlock *> Table, BasicBlock *Default) {
+  IRBuilder<> Builder(&Old);
+  SwitchInst *Switch = Builder.CreateSwitch(Index, Default);
+  // A block may be listed twice, and now has one edge.
+  SmallPtrSet<BasicBlock *, 16> Seen;
+  for (BasicBlock *To : Old.successors())
+    if (!Seen.insert(To).second)
+      To->removePredecessor(Old.getParent(), /*KeepOneInputPHIs=*/true);
+  for (auto [Number, To] : enumerate(Table))
+    if (To)
+      Switch->addCase(Builder.getInt64(Number), To);
+  Old.eraseFromParent();
+}
+
 static void guardSwitch(SwitchInst &Switch) {
   SmallPtrSet<BasicBlock *, 16> Destinations(succ_begin(&Switch),
                                              succ_end(&Switch));
@@ -131,7 +148,8 @@ static void guardSwitch(SwitchInst &Switch) {
 
 /// A label's address becomes its number, from 1, in its function's table.
 static void guardComputedGotos(llvm::Function &F,
-                               ArrayRef<IndirectBrInst *> Gotos) {
+                               ArrayRef<IndirectBrInst *> Gotos,
+                               bool OnlyCompare) {
   IRBuilder<> Builder(F.getContext());
   SetVector<BasicBlock *> Labels;
   Labels.insert(nullptr);
@@ -153,13 +171,16 @@ static void guardComputedGotos(llvm::Function &F,
     for (BasicBlock *To : Labels)
       Table.push_back(is_contained(Goto->successors(), To) ? To : nullptr);
     Builder.SetInsertPoint(Goto);
-    jumpThrough(
-        *Goto, Builder.CreatePtrToInt(Goto->getAddress(), Builder.getInt64Ty()),
-        Table, Trap);
+    Value *Index =
+        Builder.CreatePtrToInt(Goto->getAddress(), Builder.getInt64Ty());
+    if (OnlyCompare)
+      compareThrough(*Goto, Index, Table, Trap);
+    else
+      jumpThrough(*Goto, Index, Table, Trap);
   }
 }
 
-void guardJumps(Module &M) {
+void guardJumps(Module &M, bool OnlyCompare) {
   for (llvm::Function &F : M) {
     if (F.isDeclaration())
       continue;
@@ -171,11 +192,11 @@ void guardJumps(Module &M) {
       if (auto *Goto = dyn_cast<IndirectBrInst>(Block.getTerminator()))
         Gotos.push_back(Goto);
     }
-    if (!F.getFnAttribute("no-jump-tables").getValueAsBool())
+    if (!OnlyCompare && !F.getFnAttribute("no-jump-tables").getValueAsBool())
       for (SwitchInst *Switch : Switches)
         guardSwitch(*Switch);
     if (!Gotos.empty())
-      guardComputedGotos(F, Gotos);
+      guardComputedGotos(F, Gotos, OnlyCompare);
     F.addFnAttr("no-jump-tables", "true");
   }
 }

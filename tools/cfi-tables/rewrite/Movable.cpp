@@ -129,19 +129,6 @@ static void detach(Module &M, ArrayRef<Function *> Movable,
         moveSwitchTable(*Call);
 }
 
-/// Tells the link to make the stubs retpolines.
-static void passOnRetpolines(Module &M) {
-  constexpr StringRef Wanted = "+retpoline-indirect-calls";
-  if (any_of(M, [&](const Function &F) {
-        return F.getFnAttribute("target-features")
-            .getValueAsString()
-            .contains(Wanted);
-      }))
-    M.appendModuleInlineAsm(
-        formatv(".weak {0}\n.hidden {0}\n.set {0}, 1", cfi::RetpolineSymbol)
-            .str());
-}
-
 static std::vector<Function *> definitions(Module &M) {
   std::vector<Function *> All;
   for (Function &F : M)
@@ -208,7 +195,6 @@ void cfi::makeMovable(Module &M, bool BorrowsStacks) {
         Variable.getName().ends_with(RERAND_BODY_SUFFIX))
       Variable.setName(Variable.getName() + ".static");
   prepareForWrappers(M);
-  passOnRetpolines(M);
   SetVector<Function *> Fixed = chooseFixed(M);
   std::vector<Function *> Bodies = definitions(M);
   erase_if(Bodies, [&](Function *F) { return Fixed.contains(F); });
@@ -227,7 +213,4 @@ void cfi::makeMovable(Module &M, bool BorrowsStacks) {
                           ",\"ax\",@progbits\n.popsection");
 }
 
-void cfi::makePinned(Module &M) {
-  passOnRetpolines(M);
-  detach(M, {}, definitions(M));
-}
+void cfi::makePinned(Module &M) { detach(M, {}, definitions(M)); }

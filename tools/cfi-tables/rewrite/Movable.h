@@ -15,8 +15,6 @@ namespace cfi {
 
 /// Starts the second name of a symbol that code reaches through the GOT.
 constexpr char GotAliasPrefix[] = ".Lgot.";
-/// Defined by a unit that was compiled with -mretpoline.
-constexpr char RetpolineSymbol[] = "__rerand_retpoline";
 
 /// The clang options that a movable or pinned unit needs, to follow the user's.
 std::vector<std::string> movableFlags();

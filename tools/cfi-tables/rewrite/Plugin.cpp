@@ -9,6 +9,7 @@
 #include "facts/Rules.h"
 #include "rewrite/Inline.h"
 #include "rewrite/Movable.h"
+#include "rewrite/Retpoline.h"
 #include "rewrite/Rewrite.h"
 #include "support/Options.h"
 
@@ -17,6 +18,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/PassPlugin.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
 
@@ -103,12 +105,15 @@ void Compilation::last(Module &M) {
     return;
   // The code generator's own tables would stay behind when the code moved.
   if (O.ChecksCalls || O.Movable)
-    guardJumps(M);
+    guardJumps(M, O.Retpoline);
   if (O.ChecksCalls)
     markTargets(M, Out, Globals);
   Out.prune();
   M.appendModuleInlineAsm(Out.assembly() + ".set " + UnitSymbol + Out.unit() +
                           ", 0");
+  if (O.Retpoline && (O.ChecksCalls || O.loadsAnywhere()))
+    M.appendModuleInlineAsm(
+        formatv(".weak {0}\n.hidden {0}\n.set {0}, 1", RetpolineSymbol).str());
   if (O.Movable)
     makeMovable(M, !O.WrappersOnly);
   else if (O.Pinned)

@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
 #include "rewrite/ReturnForms.h"
+#include "rewrite/Retpoline.h"
 
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -23,9 +24,11 @@ ReturnCheck::ReturnCheck(ReturnForm Form, Node Own, Node Likeliest)
     After = "\xc3";              // ret
     break;
   case ReturnForm::Jump:
+  case ReturnForm::Retpoline:
     Before = "\x41\x5b"; // popq %r11
     Callee = JumpMiss;
-    After = "\x41\xff\xe3"; // jmp *%r11
+    After = Form == ReturnForm::Retpoline ? retpolineJump(11)
+                                          : "\x41\xff\xe3"; // jmp *%r11
     break;
   case ReturnForm::KeepsR10:
     Before = "\x41\x52"              // pushq %r10
@@ -75,8 +78,9 @@ std::optional<Node> thunkLabel(StringRef Symbol) {
 
 void findChecks(StringRef Code,
                 function_ref<void(size_t, ReturnForm, Node)> Visit) {
-  for (ReturnForm Form : {ReturnForm::Plain, ReturnForm::Jump,
-                          ReturnForm::KeepsR10, ReturnForm::Transparent}) {
+  for (ReturnForm Form :
+       {ReturnForm::Plain, ReturnForm::Jump, ReturnForm::Retpoline,
+        ReturnForm::KeepsR10, ReturnForm::Transparent}) {
     ReturnCheck Blank(Form, 0, 0);
     StringRef Start = StringRef(Blank.Before).take_front(Blank.FixedBytes);
     for (size_t At = Code.find(Start);

@@ -9,6 +9,7 @@
 
 #include "facts/Extract.h"
 #include "rewrite/AsmListing.h"
+#include "rewrite/Retpoline.h"
 #include "rewrite/ReturnForms.h"
 #include "rewrite/Rewrite.h"
 #include "security/rerand/rerand_format.h"
@@ -44,7 +45,7 @@ struct Routine {
 
 /// By symbol. LLVM makes a streamer through a plain function, with no context.
 StringMap<Routine> Routines;
-bool Checked;
+bool Checked, Retpolines;
 
 /// The code generator calls this first of all, in a function that asks it to.
 constexpr StringRef EntryHook = "__fentry__";
@@ -79,6 +80,7 @@ private:
 
   std::unique_ptr<MCInstrInfo> Instructions{x86Target().createMCInstrInfo()};
   const unsigned CallOpcode = opcode("CALL64pcrel32"),
+                 IndirectCallOpcode = opcode("CALL64r"),
                  ReturnOpcode = opcode("RET64");
   Routine Current{0};
   bool Inline = false, FallsThrough = false;
@@ -196,6 +198,16 @@ void Guard::emitInstruction(const MCInst &Inst, const MCSubtargetInfo &STI) {
     if (Inst.getOpcode() == ReturnOpcode)
       cipher(/*Clear=*/!Checked);
   }
+  // A wrapper's one indirect call is that of its body.
+  if (Current.Body && Inst.getOpcode() == IndirectCallOpcode) {
+    if (Retpolines)
+      emitBytes(retpolineCall());
+    else
+      MCELFStreamer::emitInstruction(Inst, STI);
+    if (Checked)
+      emitBytes(marker(Current.Body, /*Skipped=*/false));
+    return;
+  }
   if (!Checked)
     return MCELFStreamer::emitInstruction(Inst, STI);
 
@@ -213,8 +225,6 @@ void Guard::emitInstruction(const MCInst &Inst, const MCSubtargetInfo &STI) {
   else if (Target && Target->Returns)
     emitBytes(marker(Target->Label,
                      byHand() || Target->Form == ReturnForm::Transparent));
-  else if (!Target && Desc.isCall() && Current.Body)
-    emitBytes(marker(Current.Body, /*Skipped=*/false));
   else if (!Target && byHand() && Desc.isCall() && Inst.getOperand(0).isExpr())
     emitBytes(marker(Current.Label, /*Skipped=*/true)); // A local subroutine.
 }
@@ -230,6 +240,7 @@ static void prepareForKey(llvm::Function &F) {
 void guardReturns(Module &M, Facts &Out, const Options &O) {
   ReturnForm Usual = O.Returns.value_or(ReturnForm::Plain);
   Checked = O.Returns.has_value();
+  Retpolines = O.Retpoline;
   std::string Leads;
   auto Label = [&](const GlobalValue &Global) {
     StringRef Name = symbolOf(Global);

@@ -36,8 +36,9 @@ void guardCalls(llvm::Module &M, Facts &Out, llvm::DenseSet<uint32_t> Lent);
 void markTargets(llvm::Module &M, Facts &Out,
                  llvm::ArrayRef<llvm::WeakTrackingVH> Globals);
 
-/// Leaves no indirect jump but through a bounded, read-only table.
-void guardJumps(llvm::Module &M);
+/// Leaves no indirect jump but through a bounded, read-only table, and with
+/// \p OnlyCompare none at all.
+void guardJumps(llvm::Module &M, bool OnlyCompare);
 
 /// Has the code generator mark each call and check each return, and encrypt the
 /// return addresses of movable code, as \p O asks. This must come last.

@@ -60,11 +60,18 @@ Options Options::parse(ArrayRef<std::string> Args) {
     else
       Ours = false;
     (Ours ? O.Ours : O.Others).push_back(Arg.str());
+    // These are clang's, and our plugin must know of them too.
+    if (Arg == "-mretpoline" || Arg == "-mno-retpoline") {
+      O.Retpoline = Arg == "-mretpoline";
+      O.Ours.push_back(Arg.str());
+    }
   }
+  // In a program, a retpoline would overwrite the red zone.
+  O.Retpoline &= O.Kind != CFI_IMAGE_PROGRAM;
   if (Returns == "ret" || (Returns.empty() && O.Kind == CFI_IMAGE_PROGRAM))
     O.Returns = ReturnForm::Plain;
   else if (Returns == "jump")
-    O.Returns = ReturnForm::Jump;
+    O.Returns = O.Retpoline ? ReturnForm::Retpoline : ReturnForm::Jump;
   else if (!Returns.empty() && Returns != "unchecked")
     fatal("--returns=" + Returns + ": expected ret, jump or unchecked");
   if (O.Movable && O.Pinned)

@@ -22,6 +22,7 @@ constexpr char LinkerName[] = "cfi-tables-ld";
 enum class ReturnForm {
   Plain,       ///< Changes %r10, %r11 and the flags.
   Jump,        ///< The same, and leaves by a jump through %r11.
+  Retpoline,   ///< As Jump, and that jump is a retpoline.
   KeepsR10,    ///< For the conventions that leave only %r11 to the callee.
   Transparent, ///< Changes nothing, and always searches.
 };
@@ -46,6 +47,8 @@ struct Options {
   std::optional<std::string> Pinned;
   /// Movable code does without random stacks and encrypted return addresses.
   bool WrappersOnly = false;
+  /// A kernel or module is compiled with -mretpoline; see rewrite/Retpoline.h.
+  bool Retpoline = false;
   bool Plain = false;
   /// Debug information is there only for the analysis.
   bool DropDebugInfo = false;

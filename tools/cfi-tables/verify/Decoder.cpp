@@ -93,22 +93,38 @@ Decoder::Decoder(const Binary &B) : B(B), M(std::make_unique<Machine>()) {
 
 Decoder::~Decoder() = default;
 
-/// A retpoline through a slot has the effect of one jump, and is read as that.
-/// Whatever enters it past its start finds an unguarded return.
-static std::optional<std::array<uint8_t, 6>> asJump(ArrayRef<uint8_t> Code,
-                                                    uint64_t &Extra) {
-  constexpr StringLiteral Push = "\xff\x35"; // pushq slot(%rip)
-  constexpr auto Rest = StringLiteral::withInnerNUL(
-      "\xe8\x07\0\0\0"               //    call 2f
-      "\xf3\x90\x0f\xae\xe8\xeb\xf9" // 1: pause; lfence; jmp 1b
-      "\x48\x8d\x64\x24\x08\xc3");   // 2: leaq 8(%rsp), %rsp; ret
-  std::array<uint8_t, 6> Jump{0xff, 0x25};
-  if (!toStringRef(Code).starts_with(Push) ||
-      !toStringRef(Code).substr(Jump.size()).starts_with(Rest))
-    return std::nullopt;
+/// A retpoline has the effect of one jump or call, and is read as that.
+/// Whatever enters it past its start finds an unguarded return. Returns the
+/// instruction that \p Code stands for, if any, and how much longer it is in \p
+/// Extra.
+static std::string plainForm(StringRef Code, uint64_t &Extra) {
+  // call 2f; 1: pause; lfence; jmp 1b; 2:
+  static const std::string Trap("\xe8\x07\0\0\0\xf3\x90\x0f\xae\xe8\xeb\xf9",
+                                12);
+  static const std::string
+      ToR10 = Trap + "\x4c\x89\x14\x24\xc3", // mov; ret
+      ToR11 = Trap + "\x4c\x89\x1c\x24\xc3",
+      ToPushed = Trap + "\x48\x8d\x64\x24\x08\xc3"; // leaq 8(%rsp), %rsp; ret
+  static const std::pair<std::string, StringLiteral> Forms[] = {
+      {ToR10, "\x41\xff\xe2"}, // jmpq *%r10
+      {ToR11, "\x41\xff\xe3"}, // jmpq *%r11
+      // jmp 3f; 0: ...; 3: call 0b
+      {"\xeb\x11" + ToR11 + "\xe8\xea\xff\xff\xff", "\x41\xff\xd3"}};
+  for (const auto &[Long, Plain] : Forms)
+    if (Code.starts_with(Long)) {
+      Extra = Long.size() - Plain.size();
+      return Plain.str();
+    }
+
+  // pushq slot(%rip), for jmpq *slot(%rip)
+  constexpr size_t PushSize = 6;
+  if (!Code.starts_with("\xff\x35") ||
+      !Code.substr(PushSize).starts_with(ToPushed))
+    return "";
+  Extra = ToPushed.size();
+  std::string Jump = "\xff\x25" + Code.slice(2, PushSize).str();
   support::endian::write32le(&Jump[2],
-                             support::endian::read32le(&Code[2]) - Rest.size());
-  Extra = Rest.size();
+                             support::endian::read32le(&Jump[2]) - Extra);
   return Jump;
 }
 
@@ -120,8 +136,10 @@ Instruction Decoder::at(uint64_t Address) const {
     return I;
   ArrayRef<uint8_t> Bytes = ArrayRef(S->Bytes).drop_front(Address - S->Start);
   uint64_t Size = 0, Extra = 0;
-  auto Jump = asJump(Bytes, Extra);
-  Bytes = Jump ? ArrayRef(*Jump) : Bytes.take_front(LongestInstruction);
+  std::string Plain = plainForm(toStringRef(Bytes), Extra);
+  I.IsRetpoline = !Plain.empty();
+  Bytes = I.IsRetpoline ? arrayRefFromStringRef(Plain)
+                        : Bytes.take_front(LongestInstruction);
   if (M->Disassembler->getInstruction(I.Inst, Size, Bytes, Address, nulls()) !=
       MCDisassembler::Success)
     return I;

@@ -20,7 +20,8 @@ class MCRegisterInfo;
 
 namespace cfi::verify {
 
-constexpr unsigned LongestInstruction = 15;
+/// A retpoline is read as one instruction.
+constexpr unsigned LongestInstruction = 25;
 
 /// Displacement(Base, Index, Scale). An absent register has an empty name.
 struct Memory {
@@ -43,6 +44,8 @@ struct Instruction : Range {
   llvm::MCInst Inst;
   const llvm::MCInstrDesc *Desc = nullptr;
   const llvm::MCRegisterInfo *Registers = nullptr;
+
+  bool IsRetpoline = false;
 
   explicit operator bool() const { return Size != 0; }
 

@@ -42,12 +42,15 @@ struct Pattern {
 #define GUESS " 49ba LLLLLLLL 4d035302 75"
 // movabsq $-own, %r10; call search
 #define SEARCH " 49ba OOOOOOOO e8 SSSS "
+// call 2f; 1: pause; lfence; jmp 1b; 2: movq %r11, (%rsp); ret
+#define RETPOLINE " e807000000 f390 0faee8 ebf9 4c891c24 c3"
 
 constexpr Form Forms[] = {
     // movq (%rsp), %r11; ...; ret
     {ReturnSearch, "4c8b1c24" GUESS "01 c3" SEARCH "c3"},
     // popq %r11; ...; jmp *%r11
     {JumpSearch, "415b" GUESS "03 41ffe3" SEARCH "41ffe3"},
+    {JumpSearch, "415b" GUESS "11" RETPOLINE SEARCH RETPOLINE},
     // pushq %r10; movq 8(%rsp), %r11; ...; popq %r10; ret
     {ReturnSearch, "4152 4c8b5c2408" GUESS "03 415a c3" SEARCH "415a c3"},
     // pushfq; pushq %r10; pushq %r11; movq 24(%rsp), %r11; ...; the pops; ret

@@ -51,6 +51,12 @@ int cfi::verifyCommand(Arguments Args) {
   } else {
     Row(A.Code.Returns.size(), "returns, not checked");
   }
+  if (size_t Retpolines = count_if(A.Code.Indirect, [&](uint64_t Address) {
+        return A.D.at(Address).IsRetpoline;
+      }))
+    Row(Retpolines,
+        formatv("retpolines, and {0:N} plain indirect calls and jumps",
+                A.Code.Indirect.size() - Retpolines));
   if (A.EncryptedReturns)
     Row(A.EncryptedReturns, "returns from movable code decrypt their address");
   if (A.GuardedPrivileged) {
