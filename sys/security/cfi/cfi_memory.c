@@ -12,6 +12,7 @@
 
 #include <vm/vm.h>
 #include <vm/pmap.h>
+#include <vm/vm_extern.h>
 #include <vm/vm_pageout.h>
 
 #include <machine/cpu.h>
