@@ -11,6 +11,7 @@ TWO_SLOTS = "SLOTS=2 MOVES=3"
 THREE_SLOTS = "SLOTS=3 MOVES=2"
 ONE_CPU = "CPUS=1 MOVES=2"
 TWO_CPUS = "CPUS=2 MOVES=1"
+LIVES = "LIVES=4"
 
 
 def search(model, macros, directory):
@@ -26,7 +27,13 @@ def search(model, macros, directory):
 
 @pytest.mark.parametrize(
     ("model", "macros"),
-    [("mappings", TWO_SLOTS), ("mappings", THREE_SLOTS), ("stacks", ONE_CPU), ("stacks", TWO_CPUS)],
+    [
+        ("mappings", TWO_SLOTS),
+        ("mappings", THREE_SLOTS),
+        ("stacks", ONE_CPU),
+        ("stacks", TWO_CPUS),
+        ("kruiser", LIVES),
+    ],
 )
 def test_holds(model, macros, tmp_path):
     report = search(model, macros, tmp_path)
@@ -50,6 +57,16 @@ def test_holds(model, macros, tmp_path):
         ("stacks", f"DROP_DISPLACED {ONE_CPU}"),
         ("stacks", f"STORE_HEAD {ONE_CPU}"),
         ("stacks", f"KEEP_STALE {ONE_CPU}"),
+        ("kruiser", f"PUBLISH_BEFORE_CANARIES {LIVES}"),
+        ("kruiser", f"PUBLISH_BEFORE_ENTRY {LIVES}"),
+        ("kruiser", f"ADD_AGAIN {LIVES}"),
+        ("kruiser", f"NO_LAST_CHECK {LIVES}"),
+        ("kruiser", f"REUSE_BEFORE_RETIRING {LIVES}"),
+        ("kruiser", f"LATE_RECEIPT {LIVES}"),
+        ("kruiser", f"FLAG_FOR_VERSION {LIVES}"),
+        ("kruiser", f"NO_ENTRY_RECHECK {LIVES}"),
+        ("kruiser", f"NO_DAMAGE_RECHECK {LIVES}"),
+        ("kruiser", f"NO_CONFIRMATION {LIVES}"),
     ],
 )
 def test_finds_bug(model, macros, tmp_path):
