@@ -55,6 +55,8 @@ endforeach()
 set(LINKER ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/cfi-tables-ld)
 file(CREATE_LINK ../../bin/cfi-tables ${LINKER} SYMBOLIC)
 
+add_subdirectory(${TOP}/usr.sbin/kruiserd kruiserd)
+
 install(TARGETS cfi-tables DESTINATION bin)
 install(TARGETS cfi-plugin cfi-runtime DESTINATION lib/adelie)
 install(FILES ${DATA} ${LINKER} DESTINATION lib/adelie)

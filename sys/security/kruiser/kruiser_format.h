@@ -104,6 +104,15 @@ enum kruiser_state {
 	KRUISER_PANICKED,
 };
 
+#define KRUISER_STATE_BITS 2
+
+/* A beat is the lower half of a pulse. */
+static inline enum kruiser_state
+kruiser_beat_state(uint32_t beat)
+{
+	return (beat % (1U << KRUISER_STATE_BITS));
+}
+
 /* Never changes while one kernel runs. */
 struct kruiser_identity {
 	uint64_t ki_magic;
