@@ -2,6 +2,6 @@
 """The implementation of adelie-vm(1).
 
 image: tree (merge installed trees) -> image (file systems) -> disk (GPT).
-run:   job (what the guest is to do) -> qemu or bhyve -> run (watch it).
+run:   job (what the guest is to do) -> qemu or bhyve -> run (watch it), and monitor.
 guest/ holds the files that every image gets.
 """

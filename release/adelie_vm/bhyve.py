@@ -19,6 +19,11 @@ FIRMWARE = Path("/usr/local/share/uefi-firmware/BHYVE_UEFI.fd")
 MACHINES = Path("/dev/vmm")
 
 
+def monitor_name(_disk: Path) -> str:
+    """The machine's name, which is also how kruiserd(8) takes it."""
+    return f"adelie{os.getpid()}"
+
+
 @contextmanager
 def network(name: str, scratch: Path, addresses: list[str]) -> Iterator[list[str]]:
     """Yield, for each address, a tap interface that leads to the echo service there."""
@@ -54,7 +59,7 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
         if "," in str(path):
             raise Error(f"{path}: bhyve cannot open a path with a comma in it")
     program = find_program("bhyve")
-    name = f"adelie{os.getpid()}"
+    name = monitor_name(disk)
 
     call("kldload", "-n", "vmm")
     addresses = [ECHO_ADDRESS, *([VIRTIO_ECHO_ADDRESS] if "vtnet" in hardware.devices else [])]

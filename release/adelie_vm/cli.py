@@ -13,8 +13,10 @@ from . import image, run
 from .host import Error
 from .job import Job
 from .machine import DEVICES, Hardware
+from .monitor import Alarm
 
 # As with timeout(1) and env(1), out of the way of the command's own statuses.
+ALARMED = 123
 TIMED_OUT = 124
 FAILED = 125
 SIGNALLED = 128
@@ -103,6 +105,8 @@ def add_run_options(parser: Parser) -> None:
         metavar="FILE",
         help="keep the console's output",
     )
+    add("--monitor", action="store_true", help="watch the kernel's heap with kruiserd(8)")
+    add("--monitor-log", type=Path, metavar="FILE", help="the same, and keep its events as JSON")
     add(
         "--backend",
         choices=run.BACKENDS,
@@ -155,8 +159,11 @@ def dispatch() -> int:
         devices,
         cpu_features=tuple(args.cpu_feature),
         debug_socket=args.debug_socket,
+        monitored=args.monitor or args.monitor_log is not None,
     )
-    return run.run(args.image, job, args.backend, hardware, args.timeout, args.console)
+    return run.run(
+        args.image, job, args.backend, hardware, args.timeout, args.console, args.monitor_log
+    )
 
 
 def unwind(number: int, _frame: FrameType | None) -> NoReturn:
@@ -175,6 +182,7 @@ def main() -> int:
         return TIMED_OUT if isinstance(failure, run.Timeout) else FAILED
     except Error as error:
         print(f"adelie-vm: {error}", file=sys.stderr)
+        return ALARMED if isinstance(error, Alarm) else FAILED
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(f"adelie-vm: {place}{error.strerror or error}", file=sys.stderr)

@@ -32,6 +32,7 @@ class Hardware:
     devices: frozenset[str] = frozenset()
     cpu_features: tuple[str, ...] = ()
     debug_socket: Path | None = None
+    monitored: bool = False
 
     def find_firmware(self, default: Path, package: str) -> Path:
         firmware = self.firmware or default

@@ -43,6 +43,25 @@ def device(name: str, disk: Path) -> list[tuple[str, str]]:
     return [drive(name, path), *(("-device", model) for model in models)]
 
 
+def memory_file(disk: Path) -> Path:
+    return disk.with_name("memory")
+
+
+def monitor_name(disk: Path) -> str:
+    """The guest, as kruiserd(8) takes it."""
+    return f"guest={memory_file(disk)}"
+
+
+def shared_memory(path: Path, mebibytes: int) -> list[tuple[str, str]]:
+    with path.open("wb") as file:
+        file.truncate(mebibytes << 20)
+    where = str(path).replace(",", ",,")
+    return [
+        ("-object", f"memory-backend-file,id=ram,size={mebibytes}M,share=on,mem-path={where}"),
+        ("-machine", "memory-backend=ram"),
+    ]
+
+
 @contextmanager
 def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]:
     """Yield the command that runs the machine until it resets or powers off."""
@@ -70,6 +89,8 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
             ("-chardev", f"serial,id=uart{index},path={port}"),
             ("-device", f"isa-serial,chardev=uart{index},index={index},irq={irq}"),
         ]
+    if hardware.monitored:
+        options += shared_memory(memory_file(disk), hardware.memory_mib)
     if hardware.debug_socket:
         path = str(hardware.debug_socket).replace(",", ",,")
         options += [

@@ -10,15 +10,16 @@ import tempfile
 import time
 import tty
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
 from . import bhyve, disk, job, qemu
 from .host import Error
 from .machine import Hardware, Ports
+from .monitor import Monitor
 
-BACKENDS = {"bhyve": bhyve.prepare, "qemu": qemu.prepare}
+BACKENDS = {"bhyve": bhyve, "qemu": qemu}
 TAIL_BYTES = 1 << 16
 TAIL_LINES = 40
 POLL_SECONDS = 0.2
@@ -129,6 +130,7 @@ def run(
     hardware: Hardware,
     timeout: float,
     console_log: Path,
+    monitor_log: Path | None,
 ) -> int:
     """Return the exit status of the job's command."""
     with ExitStack() as stack:
@@ -137,13 +139,20 @@ def run(
         disk.duplicate(image, copy)
         job.submit(work, copy)
 
-        if console_log.exists() and console_log.samefile(image):
-            raise Error(f"{console_log}: the console log would overwrite the image")
+        monitor_log = monitor_log or Path(scratch, "events")
+        for name, log in (("console", console_log), ("monitor", monitor_log)):
+            if log.exists() and log.samefile(image):
+                raise Error(f"{log}: the {name} log would overwrite the image")
+        monitor = Monitor(monitor_log) if hardware.monitored else None
         console = Console(stack.enter_context(console_log.open("wb")))
         lines = stack.enter_context(selectors.DefaultSelector())
         sinks = (console, Output(sys.stdout.buffer), Output(sys.stderr.buffer))
         ports = Ports(*(stack.enter_context(serial_line(lines, s)) for s in sinks))
-        with BACKENDS[backend](hardware, copy, ports) as command:
+        hypervisor = BACKENDS[backend]
+        with (
+            hypervisor.prepare(hardware, copy, ports) as command,
+            monitor.watching(hypervisor.monitor_name(copy)) if monitor else nullcontext(),
+        ):
             vm_status = watch(command, lines, console, timeout)
 
         status = job.status(copy)
@@ -151,4 +160,6 @@ def run(
             raise console.failure(
                 f"{backend} exited with status {vm_status} before the command finished"
             )
+        if monitor:
+            monitor.judge(status)
         return status

@@ -10,7 +10,16 @@ from vm_support import RELEASE, Host, adelie_vm, write_tree
 
 sys.path.insert(0, str(RELEASE))
 
-MOCKED = ("qemu-system-x86_64", "bhyve", "bhyvectl", "ifconfig", "jail", "jexec", "kldload")
+MOCKED = (
+    "qemu-system-x86_64",
+    "bhyve",
+    "bhyvectl",
+    "ifconfig",
+    "jail",
+    "jexec",
+    "kldload",
+    "kruiserd",
+)
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Stands in for QEMU, bhyve and FreeBSD's network tools, by the name it has.
+"""Stands in for QEMU, bhyve, kruiserd and FreeBSD's network tools, by its name.
 
 Every call is logged. As a hypervisor it plays the guest's part: it takes the
 job from the disk and has the host's sh(1) run it. With MOCK_CONSOLE set it
 prints that instead, and then exits, or hangs if MOCK_HANG is set too.
-MOCK_FAIL names a program that is to fail.
+MOCK_FAIL names a program that is to fail. As kruiserd it reports MOCK_EVENTS.
 """
 
 import json
@@ -57,5 +57,10 @@ if NAME in HYPERVISORS:
     guest(*map(argument_after, HYPERVISORS[NAME]))
     # bhyve reports a power-off with status 1.
     sys.exit(1 if NAME == "bhyve" else 0)
+if NAME == "kruiserd":
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    events = [{"event": e, "alarm": e == "overflow"} for e in os.environ["MOCK_EVENTS"].split()]
+    Path(sys.argv[-2]).write_text("".join(json.dumps(event) + "\n" for event in events))
+    signal.sigwait([signal.SIGTERM])
 if sys.argv[1:] == ["tap", "create"]:
     print(f"tap{6 + (SHARED / 'calls').read_text().count('create')}")

@@ -132,3 +132,35 @@ def test_bhyve_adds_devices(host: Host) -> None:
         assert (host.scratch / "nvme").stat().st_size == 256 << 20
     assert ["tap8", "inet", "10.0.3.100/24"] in [call[-3:] for call in host.calls()]
     assert host.calls()[-2:] == [["ifconfig", tap, "destroy"] for tap in ("tap8", "tap7")]
+
+
+@pytest.mark.parametrize("backend", ["qemu", "bhyve"])
+@pytest.mark.parametrize(
+    ("events", "status", "message"),
+    [
+        ("watching halted", 3, b""),
+        ("watching overflow halted", 123, b"alarms from kruiserd: 1; the command exited with 3"),
+        ("absent", 125, b"needs 'options KRUISER'"),
+    ],
+)
+def test_monitor(host: Host, monkeypatch, backend, events, status, message) -> None:
+    monkeypatch.setenv("MOCK_EVENTS", events)
+    log = host.directory / "log"
+    wait = f"until [ -s {log} ]; do sleep 0.1; done; exit 3"
+    result = host.run("--monitor-log", log, "--", "sh", "-c", wait, backend=backend)
+    assert result.returncode == status
+    assert message in result.stderr
+    assert len(log.read_text().splitlines()) == len(events.split())
+
+    calls = {call[0]: call for call in host.calls()}
+    guest = calls["kruiserd"][-1]
+    if backend == "bhyve":
+        assert guest == calls["bhyve"][-1]
+    else:
+        assert values(calls["qemu-system-x86_64"], "-object") == [
+            f"memory-backend-file,id=ram,size=2048M,share=on,mem-path={guest.partition('=')[2]}"
+        ]
+
+
+def test_monitor_log_spares_the_image(host: Host) -> None:
+    assert_refused(host.run("--monitor-log", host.image, "--", "true"), "overwrite the image")
