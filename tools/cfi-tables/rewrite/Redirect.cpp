@@ -31,7 +31,7 @@ void redirectWrappers(Module &M, const StateRules &R) {
     bool Applied = false;
     // Without a scope, the name alone could match an unrelated function.
     llvm::Function *F = M.getFunction(Rule.Wrapper);
-    if (Scoped ? F && F->hasLocalLinkage() : wrapsAssembly(F)) {
+    if (Scoped ? F != nullptr : wrapsAssembly(F)) {
       F->replaceUsesWithIf(
           M.getOrInsertFunction(Rule.Replacement, F->getFunctionType())
               .getCallee(),
@@ -42,7 +42,7 @@ void redirectWrappers(Module &M, const StateRules &R) {
             Applied |= Wanted;
             return Wanted;
           });
-      if (F->use_empty())
+      if (F->use_empty() && F->hasLocalLinkage())
         F->eraseFromParent();
     }
     if (Scoped && !Applied)
