@@ -101,7 +101,9 @@ _ADELIE_LD=	${CFI_TABLES} ld ${"${.TARGET:U}" == "":?--plain:${_ADELIE_LINK}}
 _ADELIE_LINK=	${_ADELIE_MODE} \
 		${_ADELIE_BINDING:@options@--kernel-id=${ADELIE_KERNEL_ID}@} \
 		${_ADELIE_MODE:M--pinned:@flag@${flag}=${_RERAND_REASON:Q}@} \
-		${_ADELIE_OPTIONS:MCFI_STATE:@option@--defsym=__cfi_state=1@}
+		${_ADELIE_OPTIONS:MCFI_STATE:@option@--defsym=__cfi_state=1@} \
+		${"${.TARGET}" == "${FULLKERNEL:U}":?${_ADELIE_SCRIPT}:}
+_ADELIE_SCRIPT=	${_ADELIE_OPTIONS:MKAISER:@option@--script=${ADELIE_SYS}/conf/ldscript.kaiser@}
 ADELIE_KERNEL_ID=	$$(cat ${_ADELIE_ID})
 
 CC=	${"${_ADELIE_IS_PLAIN}" != "":?${_ADELIE_STOCK_CC}:${_ADELIE_CC}}

@@ -3,6 +3,7 @@
  *
  * Under vm.pmap.pti, user mode runs on page tables of its own, which also map
  * the kernel's text and descriptor tables.  This makes those aliases read-only.
+ * With "options KAISER" in force, they are that from the start.
  */
 
 #include <sys/param.h>
@@ -19,6 +20,8 @@
 
 #include <machine/cpu.h>
 #include <machine/md_var.h>
+
+#include <security/kaiser/kaiser.h>
 
 #include "cfi_state.h"
 
@@ -57,8 +60,14 @@ protect_shared(vm_offset_t start, vm_offset_t end)
 }
 
 void
-cfi_alias_share(vm_offset_t start, vm_offset_t end)
+cfi_alias_share(vm_offset_t start, vm_offset_t end, bool ldts __unused)
 {
+#ifdef KAISER
+	if (kaiser_enabled) {
+		kaiser_share(start, end, 0, ldts ? KAISER_LDT : KAISER_GDT);
+		return;
+	}
+#endif
 	pmap_pti_add_kva(start, end, false);
 	protect_shared(start, end);
 }
@@ -66,6 +75,10 @@ cfi_alias_share(vm_offset_t start, vm_offset_t end)
 static void
 cfi_alias_init(void *arg __unused)
 {
+#ifdef KAISER
+	if (kaiser_enabled)
+		return;
+#endif
 	protect_shared(KERNSTART, (vm_offset_t)etext);
 	protect_shared((vm_offset_t)cfi_idt, (vm_offset_t)&cfi_idt[NIDT]);
 }

@@ -359,9 +359,9 @@ cfi_descriptor_init(void *arg __unused)
 	cfi_write(&ldt_entries, &entries, sizeof(entries));
 	cfi_write(&cpus_started, &started, sizeof(started));
 
-	cfi_alias_share(ldts, ldts + size);
+	cfi_alias_share(ldts, ldts + size, true);
 	cfi_alias_share((vm_offset_t)cfi_gdts,
-	    (vm_offset_t)&cfi_gdts[mp_maxid + 1]);
+	    (vm_offset_t)&cfi_gdts[mp_maxid + 1], false);
 }
 /* Once every CPU has its GDT, and before there is a process. */
 SYSINIT(cfi_descriptor, SI_SUB_EXEC, SI_ORDER_FIRST, cfi_descriptor_init, NULL);

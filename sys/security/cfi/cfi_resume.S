@@ -65,7 +65,8 @@
 \name:
 	.endm
 
-	.text
+/* The departure may run on user mode's page tables. */
+	.section .text.entry, "ax", @progbits
 
 /* %rdi is a frame and its kind, and is lost.  Interrupts are off. */
 function __cfi_entered

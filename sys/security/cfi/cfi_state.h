@@ -59,8 +59,8 @@ extern const struct gate_descriptor cfi_idt[];
 /* cfi_alias.c: the entry below a top-level table that maps va, or NULL. */
 uint64_t *cfi_alias_leaf(uint64_t *table, vm_offset_t va);
 
-/* Lets the processor read these pages in user mode too.  Only during boot. */
-void cfi_alias_share(vm_offset_t start, vm_offset_t end);
+/* Lets the processor read the GDTs or LDTs in user mode too.  Only at boot. */
+void cfi_alias_share(vm_offset_t start, vm_offset_t end, bool ldts);
 
 /* cfi_msr.c: gives the system-call MSRs their values again. */
 void cfi_msr_restore(void);

@@ -76,8 +76,10 @@ begin cfi_wrmsr_guest, function
 /*
  * In place of a sysretq to an address of more than 47 bits, which may fault in
  * the kernel on the user's stack.  This builds the frame for an iretq where
- * FreeBSD would, and so expects it if that faults.  %r9 is free.
+ * FreeBSD would, and so expects it if that faults.  %r9 is free.  It may run on
+ * user mode's page tables.
  */
+	.section .text.entry, "ax", @progbits
 	.p2align 4
 begin __cfi_sysret_far, function
 	movq	%rsp, %r9
