@@ -51,6 +51,7 @@ mkdir -p "$root/sbin" "$root/etc/rc.d"
 native usr.sbin/kldrerand BINDIR="$PREFIX/sbin" MK_MAN=no
 native usr.sbin/kldcheck BINDIR="$PREFIX/sbin" MK_MAN=no
 native usr.sbin/kruiserd BINDIR="$PREFIX/sbin" MK_MAN=no
+native usr.sbin/kaiseraudit BINDIR="$PREFIX/sbin" MK_MAN=no
 
 # A system-wide install puts the guest tests beside FreeBSD's own.
 case $PREFIX in
