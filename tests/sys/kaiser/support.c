@@ -1,0 +1,168 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * Asking the test module, and reading what user mode's tables show.
+ */
+
+#include <sys/param.h>
+#include <sys/cpuset.h>
+#include <sys/linker.h>
+#include <sys/sysctl.h>
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "support.h"
+
+#define MODULE "kaiser_test"
+
+void
+unload_module(void)
+{
+	int id = kldfind(MODULE);
+
+	if (id != -1)
+		(void)kldunload(id);
+}
+
+/* Reads a number of any size; amd64 is little-endian. */
+long
+number(const char *name)
+{
+	long value = 0;
+	size_t size = sizeof(value);
+
+	MUST(sysctlbyname(name, &value, &size, NULL, 0));
+	return (value);
+}
+
+static void
+require_option(void)
+{
+	if (!feature_present("kaiser"))
+		atf_tc_skip("the kernel has no \"options KAISER\"");
+}
+
+bool
+is_enabled(void)
+{
+	require_option();
+	return (number("security.kaiser.enabled") != 0);
+}
+
+void
+require_enabled(void)
+{
+	if (!is_enabled())
+		atf_tc_skip("security.kaiser.enabled is 0");
+}
+
+struct kaiser_test_state
+ask(enum kaiser_test_request request)
+{
+	static bool loaded;
+	struct kaiser_test_state state;
+	size_t size = sizeof(state);
+
+	if (!loaded) {
+		require_option();
+		ATF_REQUIRE_MSG(kldload(MODULE) != -1,
+		    "kldload " MODULE
+		    ": %s; docs/kaiser.md says how to build it",
+		    strerror(errno));
+		loaded = true;
+	}
+	MUST(sysctlbyname("debug." MODULE, &state, &size, &request,
+	    sizeof(request)));
+	return (state);
+}
+
+void
+run_on(int cpu)
+{
+	cpuset_t set;
+
+	CPU_SETOF(cpu, &set);
+	MUST(cpuset_setaffinity(CPU_LEVEL_WHICH, CPU_WHICH_TID, -1, sizeof(set),
+	    &set));
+}
+
+void
+start_storm(void)
+{
+	if (number("hw.ncpu") < 2)
+		atf_tc_skip("NMIs must come from a second CPU");
+	run_on(0);
+	ask(KAISER_TEST_STORM);
+}
+
+struct kaiser_page *
+audit(size_t *count)
+{
+	struct kaiser_page *pages;
+
+	require_option();
+	pages = read_pages(getpid(), count);
+	ATF_REQUIRE_MSG(pages != NULL, "the audit: %s", strerror(errno));
+	return (pages);
+}
+
+bool
+is_mapped(uint64_t address)
+{
+	size_t count;
+	struct kaiser_page *pages = audit(&count);
+	bool found = false;
+
+	for (size_t i = 0; i < count; i++)
+		found |= address - pages[i].kp_address < pages[i].kp_size;
+	free(pages);
+	return (found);
+}
+
+uint64_t
+bytes_for(enum kaiser_reason reason)
+{
+	size_t count;
+	struct kaiser_page *pages = audit(&count);
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < count; i++)
+		bytes += pages[i].kp_reason == reason ? pages[i].kp_size : 0;
+	free(pages);
+	return (bytes);
+}
+
+int
+words_between(uint64_t low, uint64_t high)
+{
+	size_t count;
+	struct kaiser_page *pages = audit(&count);
+	uint64_t words[PAGE_SIZE / sizeof(uint64_t)];
+	int found = 0, memory;
+
+	MUST(memory = open("/dev/mem", O_RDONLY));
+	for (size_t i = 0; i < count; i++) {
+		/* FreeBSD maps frame 0 for each CPU that is not there. */
+		if ((pages[i].kp_flags & KAISER_EXECUTE) != 0 ||
+		    pages[i].kp_physical == 0)
+			continue;
+		ATF_REQUIRE_EQ(PAGE_SIZE,
+		    pread(memory, words, PAGE_SIZE, pages[i].kp_physical));
+		for (size_t w = 0; w < nitems(words); w++)
+			found += words[w] >= low && words[w] <= high;
+	}
+	close(memory);
+	free(pages);
+	return (found);
+}
+
+/* docs/placement.md has the ranges. */
+int
+random_pointers(void)
+{
+	if (number("vm.pmap.la57") != 0)
+		return (words_between(0xff41000000000000, 0xfffeffffffffffff));
+	return (words_between(0xffff848000000000, 0xfffff5ffffffffff));
+}
