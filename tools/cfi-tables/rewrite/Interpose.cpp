@@ -15,12 +15,16 @@ using namespace llvm;
 
 namespace cfi {
 
+static bool isUnitOf(const Module &M, const Rules::Interposition &Rule) {
+  return StringRef("/" + M.getSourceFileName()).ends_with("/" + Rule.File);
+}
+
 /// The function that a rule names, if this is the rule's unit. Only one that is
 /// to be replaced may be defined elsewhere.
 static llvm::Function *subject(const Module &M,
                                const Rules::Interposition &Rule) {
-  bool Here = StringRef("/" + M.getSourceFileName()).ends_with("/" + Rule.File);
-  llvm::Function *F = Here ? M.getFunction(Rule.Function) : nullptr;
+  llvm::Function *F =
+      isUnitOf(M, Rule) ? M.getFunction(Rule.Function) : nullptr;
   bool Replaced = Rule.Kind == Rules::Interposition::Replace;
   return F && (Replaced || !F->isDeclaration()) ? F : nullptr;
 }
@@ -42,9 +46,34 @@ static void gate(llvm::Function &F, StringRef Gate) {
   }
 }
 
+/// Turns the variable that a rule names into a declaration of its replacement.
+static void replaceVariable(Module &M, const Rules::Interposition &Rule) {
+  GlobalVariable *V = M.getNamedGlobal(Rule.Function);
+  if (!V || Rule.Kind != Rules::Interposition::Replace || !isUnitOf(M, Rule))
+    return;
+  V->setInitializer(nullptr);
+  V->setLinkage(GlobalValue::ExternalLinkage);
+  V->clearMetadata();
+  V->setName(Rule.Replacement);
+}
+
+/// An array's replacement may have another length.
+static std::string typeOf(const GlobalValue &Global) {
+  std::string Text;
+  if (auto *Array = dyn_cast<ArrayType>(Global.getValueType()))
+    raw_string_ostream(Text)
+        << "array of "
+        << Global.getDataLayout().getTypeAllocSize(Array->getElementType())
+        << "-byte elements";
+  else
+    raw_string_ostream(Text) << *Global.getValueType();
+  return Text;
+}
+
 void interpose(Module &M, const Rules &R) {
   redirectWrappers(M, R.State);
   for (const Rules::Interposition &Rule : R.Interpositions) {
+    replaceVariable(M, Rule);
     llvm::Function *Original = subject(M, Rule);
     if (!Original)
       continue;
@@ -89,16 +118,14 @@ void interpose(Module &M, const Rules &R) {
 }
 
 void describeInterpositions(const Module &M, const Rules &R, Facts &Out) {
-  auto Describe = [&](const llvm::Function *F, const Twine &Role) {
-    std::string Type;
-    raw_string_ostream(Type) << *F->getFunctionType();
+  auto Describe = [&](const GlobalValue *F, const Twine &Role) {
     Out.Functions.push_back(
-        {nodeId(Role), Out.intern(F->getName()), 0, 0, Out.intern(Type)});
+        {nodeId(Role), Out.intern(F->getName()), 0, 0, Out.intern(typeOf(*F))});
   };
   for (const Rules::Interposition &Rule : R.Interpositions) {
     // Where it was put in, the replacement is declared with the type it needs.
-    const llvm::Function *F = M.getFunction(Rule.Replacement);
-    if (F && subject(M, Rule))
+    const GlobalValue *F = M.getNamedValue(Rule.Replacement);
+    if (F && (isa<GlobalVariable>(F) ? isUnitOf(M, Rule) : !!subject(M, Rule)))
       Describe(F, "replaced by " + Rule.Replacement);
     else if (F && !F->isDeclaration())
       Describe(F, "replacing " + Rule.Replacement);
