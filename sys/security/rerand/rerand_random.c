@@ -12,18 +12,11 @@
 #include <sys/param.h>
 #include <sys/systm.h>
 #include <sys/kernel.h>
-#include <sys/linker.h>
 #include <sys/random.h>
 
-#include <machine/cpu.h>
-#include <machine/md_var.h>
-#include <machine/specialreg.h>
-
 #include <crypto/sha2/sha256.h>
+#include <security/early_key.h>
 #include <security/rerand/rerand_internal.h>
-
-/* RDSEED fails while the processor's source refills. */
-#define HARDWARE_TRIES 1024
 
 /* More than the frames of a move take. */
 #define SCRUB_SIZE 1536
@@ -35,66 +28,10 @@ static bool early_key_is_secret;
 static uint64_t stock[8];
 static u_int stocked;
 
-static size_t
-add_preloaded(SHA256_CTX *hash, const char *type)
-{
-	caddr_t file;
-
-	file = preload_search_by_type(type);
-	if (file == NULL || preload_fetch_addr(file) == NULL)
-		return (0);
-	SHA256_Update(hash, preload_fetch_addr(file), preload_fetch_size(file));
-	return (preload_fetch_size(file));
-}
-
-static bool
-hardware_word(uint64_t *word)
-{
-	bool valid = false;
-
-	if ((cpu_stdext_feature & CPUID_STDEXT_RDSEED) != 0)
-		__asm __volatile("rdseed %0" : "=r"(*word), "=@ccc"(valid));
-	if (!valid && (cpu_feature2 & CPUID2_RDRAND) != 0)
-		__asm __volatile("rdrand %0" : "=r"(*word), "=@ccc"(valid));
-
-	/* Some processors fail by returning one of these as a success. */
-	return (valid && *word != 0 && *word != UINT64_MAX);
-}
-
-static size_t
-add_hardware(SHA256_CTX *hash)
-{
-	uint64_t word;
-	size_t size = 0;
-
-	for (int i = 0; i < HARDWARE_TRIES && size < sizeof(early_key); i++) {
-		if (hardware_word(&word)) {
-			SHA256_Update(hash, &word, sizeof(word));
-			size += sizeof(word);
-		}
-	}
-	explicit_bzero(&word, sizeof(word));
-	return (size);
-}
-
 static void
 seed_early(void *arg __unused)
 {
-	static const char purpose[] = "rerand";
-	SHA256_CTX hash;
-	uint64_t cycles;
-	size_t size;
-
-	SHA256_Init(&hash);
-	SHA256_Update(&hash, purpose, sizeof(purpose));
-	size = add_preloaded(&hash, RANDOM_CACHED_BOOT_ENTROPY_MODULE);
-	size += add_preloaded(&hash, RANDOM_PLATFORM_BOOT_ENTROPY_MODULE);
-	size += add_hardware(&hash);
-	cycles = get_cyclecount();
-	SHA256_Update(&hash, &cycles, sizeof(cycles));
-	SHA256_Final(early_key, &hash);
-
-	early_key_is_secret = size >= sizeof(early_key);
+	early_key_is_secret = early_key_make("rerand", early_key);
 	if (!early_key_is_secret)
 		printf("rerand: no entropy from the loader or the processor; "
 		       "preloaded modules start at guessable addresses\n");

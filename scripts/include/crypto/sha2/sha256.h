@@ -5,6 +5,8 @@
  * kernel's header of this name.
  */
 
+#pragma once
+
 #define SHA256_DIGEST_LENGTH 32
 
 typedef struct {
