@@ -1,0 +1,100 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * A web server and its clients over loopback, for a guest whose time-stamp
+ * counter counts instructions. Each request has its own connection and gets a
+ * file of 3.7 KB. Prints the mean count of one request, which takes in all else
+ * that the kernel does meanwhile. Nearly none of it is in user mode.
+ */
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include <netinet/in.h>
+
+#include <err.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define PATH "/tmp/web.html"
+#define PAGE_BYTES 3700
+#define CLIENTS 10
+#define WARM_BATCHES 100
+#define BATCHES 1000
+
+#define MUST(call)                                                             \
+  do {                                                                         \
+    if ((call) == -1)                                                          \
+      err(1, "%s", #call);                                                     \
+  } while (0)
+
+static char get[] = "GET /web.html HTTP/1.0\r\n\r\n";
+static char head[] = "HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n";
+static char buffer[2 * PAGE_BYTES];
+static struct sockaddr_in address = {.sin_family = AF_INET};
+
+static void serve(int listener) {
+  struct iovec header = {head, sizeof(head) - 1};
+  struct sf_hdtr framing = {.headers = &header, .hdr_cnt = 1};
+  struct stat status;
+  int client, file;
+
+  for (;;) {
+    MUST(client = accept(listener, NULL, NULL));
+    MUST(read(client, buffer, sizeof(buffer)));
+    MUST(file = open(PATH, O_RDONLY));
+    MUST(fstat(file, &status));
+    MUST(sendfile(file, client, 0, status.st_size, &framing, NULL, 0));
+    close(file);
+    close(client);
+  }
+}
+
+static void fetch(int batches) {
+  int sockets[CLIENTS];
+
+  while (batches-- > 0) {
+    for (int i = 0; i < CLIENTS; i++) {
+      MUST(sockets[i] = socket(AF_INET, SOCK_STREAM, 0));
+      MUST(connect(sockets[i], (struct sockaddr *)&address, sizeof(address)));
+      MUST(write(sockets[i], get, sizeof(get) - 1));
+    }
+    for (int i = 0; i < CLIENTS; i++) {
+      if (recv(sockets[i], buffer, sizeof(buffer), MSG_WAITALL) !=
+          sizeof(head) - 1 + PAGE_BYTES)
+        errx(1, "a reply was cut short");
+      close(sockets[i]);
+    }
+  }
+}
+
+int main(void) {
+  socklen_t size = sizeof(address);
+  unsigned long long start;
+  int file, listener;
+  pid_t server;
+
+  MUST(file = open(PATH, O_WRONLY | O_CREAT | O_TRUNC, 0600));
+  MUST(write(file, buffer, PAGE_BYTES));
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  MUST(listener = socket(AF_INET, SOCK_STREAM, 0));
+  MUST(bind(listener, (struct sockaddr *)&address, size));
+  MUST(getsockname(listener, (struct sockaddr *)&address, &size));
+  MUST(listen(listener, 128));
+  MUST(server = fork());
+  if (server == 0)
+    serve(listener);
+
+  fetch(WARM_BATCHES);
+  start = __builtin_ia32_rdtsc();
+  fetch(BATCHES);
+  printf("web-request %llu\n",
+         (__builtin_ia32_rdtsc() - start) / (BATCHES * CLIENTS));
+  MUST(kill(server, SIGTERM));
+  MUST(waitpid(server, NULL, 0));
+  return 0;
+}
