@@ -27,8 +27,11 @@ rerand_stack_capture(struct thread *td, struct stack *st, register_t frame)
 	tf = td == curthread ? td->td_intr_frame : NULL;
 	if (tf != NULL && tf->tf_rbp == frame)
 		rerand_unwind_frame(&ru, td, tf->tf_rip, frame);
-	else
+	else {
 		rerand_unwind_frame(&ru, td, 0, frame);
+		if (td == curthread)
+			rerand_unwind_visit(&ru);
+	}
 
 	stack_zero(st);
 	if (rerand_unwind_step(&ru))

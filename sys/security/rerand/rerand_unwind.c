@@ -14,6 +14,7 @@
 
 #include <sys/param.h>
 #include <sys/systm.h>
+#include <sys/bus.h>
 #include <sys/proc.h>
 
 #include <vm/vm.h>
@@ -21,6 +22,7 @@
 #include <vm/vm_param.h>
 
 #include <machine/frame.h>
+#include <machine/intr_machdep.h>
 #include <machine/segments.h>
 #include <machine/stack.h>
 #include <machine/trap.h>
@@ -52,7 +54,18 @@ can_read(const struct rerand_unwind *ru, uintptr_t address, size_t size)
 		return (false);
 	if (ru->ru_thread == NULL)
 		return (is_kernel(address));
+	if (ru->ru_visit != 0 && address - ru->ru_visit < DBLFAULT_STACK_SIZE)
+		return (true);
 	return (rerand_stack_contains(ru->ru_thread, address, size));
+}
+
+static __always_inline void
+go_to(struct rerand_unwind *ru, uintptr_t pc, uintptr_t frame)
+{
+	ru->ru_pc = pc;
+	ru->ru_frame = frame;
+	ru->ru_slot = 0;
+	ru->ru_trap = NULL;
 }
 
 void
@@ -60,10 +73,16 @@ rerand_unwind_frame(struct rerand_unwind *ru, struct thread *td, uintptr_t pc,
     uintptr_t frame)
 {
 	ru->ru_thread = td;
-	ru->ru_pc = pc;
-	ru->ru_frame = frame;
-	ru->ru_slot = 0;
-	ru->ru_trap = NULL;
+	ru->ru_visit = 0;
+	go_to(ru, pc, frame);
+}
+
+/* The chain ends in a trap frame there, and taking that ends the visit. */
+void
+rerand_unwind_visit(struct rerand_unwind *ru)
+{
+	if (!rerand_stack_contains(ru->ru_thread, ru->ru_frame, 1))
+		ru->ru_visit = ru->ru_frame;
 }
 
 __noinline void
@@ -120,7 +139,7 @@ leave_function(struct rerand_unwind *ru)
 		word = rerand_return_address(ru->ru_pc, word);
 	if (!is_kernel(word))
 		return (false);
-	rerand_unwind_frame(ru, ru->ru_thread, word, next);
+	go_to(ru, word, next);
 	if (word >= (uintptr_t)start_exceptions &&
 	    word < (uintptr_t)end_exceptions &&
 	    can_read(ru, above, sizeof(*ru->ru_trap)))

@@ -20,6 +20,7 @@ struct rerand_unwind {
 	uintptr_t ru_frame;
 	uintptr_t ru_slot; /* of the return address, if there is no frame yet */
 	const struct trapframe *ru_trap; /* if ru_pc is in a kernel entry */
+	uintptr_t ru_visit; /* the first frame, if on a trap's own stack */
 };
 
 /* Each starts a walk: in its caller, at a frame, or where a trap was taken. */
@@ -28,6 +29,12 @@ void rerand_unwind_frame(struct rerand_unwind *, struct thread *, uintptr_t pc,
     uintptr_t frame);
 void rerand_unwind_trap(struct rerand_unwind *, struct thread *,
     const struct trapframe *);
+
+/*
+ * Lets a walk of the current thread begin on the stack of a double fault or an
+ * NMI.  The frame must be one that the caller's own lead to.
+ */
+void rerand_unwind_visit(struct rerand_unwind *);
 
 /* Moves to the caller, passing over wrappers.  Returns false at the end. */
 bool rerand_unwind_step(struct rerand_unwind *);
