@@ -30,6 +30,8 @@ __typeof(pmap_release) rerand_vm_release, rerand_vm_release_real;
 __typeof(kernacc) rerand_vm_kernacc, rerand_vm_kernacc_real;
 __typeof(trapsignal) rerand_vm_trapsignal;
 pml4_entry_t *rerand_vm_listed_pml4e(pmap_t, vm_offset_t);
+typedef void dispose_t(vm_offset_t, int);
+dispose_t rerand_vm_dispose, rerand_vm_dispose_real;
 
 /*
  * For a process or for EFI, but not for the tables that user mode has when they
@@ -57,6 +59,15 @@ rerand_vm_release(pmap_t pmap)
 		memset(&pmap->pm_pmltop[slots.rt_first], 0,
 		    slots.rt_count * sizeof(pml4_entry_t));
 	rerand_vm_release_real(pmap);
+}
+
+/* A thread's dead frames must not pass, with its stack, to the pages' next
+ * user. */
+void
+rerand_vm_dispose(vm_offset_t stack, int pages)
+{
+	explicit_bzero((void *)stack, ptoa(pages));
+	rerand_vm_dispose_real(stack, pages);
 }
 
 /* Lets /dev/kmem reach a module's variables, as it can in the kernel map. */
