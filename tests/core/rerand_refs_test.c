@@ -21,6 +21,8 @@ static void race(void);
 
 #define CPUS	4
 #define CALLERS 4
+#define BANKS	2
+#define SLOTS	(BANKS * RERAND_SLOTS)
 #define MOVES	20000
 #define CALLS	20000
 
@@ -28,7 +30,7 @@ static void race(void);
 	((condition) ? (void)0 : errx(1, "line %d: %s", __LINE__, #condition))
 
 static struct rerand_refs refs[1];
-static unsigned *mappings[RERAND_SLOTS];
+static unsigned *mappings[SLOTS];
 static unsigned moves, freed;
 static atomic_uint calls;
 static atomic_bool stop;
@@ -60,7 +62,7 @@ rerand_refs_switch(struct rerand_refs *switched, unsigned slot)
 static void
 leave(unsigned cpu, unsigned slot)
 {
-	__atomic_fetch_add(&rerand_refs_counts(refs, cpu)->rn_left[slot], 1,
+	__atomic_fetch_add(rerand_refs_left(refs, cpu, slot), 1,
 	    __ATOMIC_RELEASE);
 }
 
@@ -71,9 +73,8 @@ enter(unsigned cpu)
 		unsigned slot = current;
 
 		race();
-		__atomic_fetch_add(&rerand_refs_counts(refs, cpu)
-				       ->rn_entered[slot],
-		    1, __ATOMIC_SEQ_CST);
+		__atomic_fetch_add(rerand_refs_entered(refs, cpu, slot), 1,
+		    __ATOMIC_SEQ_CST);
 		if (current == slot)
 			return (slot);
 		leave(cpu, slot);
@@ -91,12 +92,12 @@ map(unsigned slot)
 static void
 reap(void)
 {
-	for (unsigned slot = 0; slot < RERAND_SLOTS; slot++) {
+	for (unsigned slot = 0; slot < SLOTS; slot++) {
 		if (mappings[slot] == NULL ||
 		    slot == rerand_refs_current(refs) ||
 		    !rerand_refs_idle(refs, slot))
 			continue;
-		*mappings[slot] = RERAND_SLOTS;
+		*mappings[slot] = SLOTS;
 		free(mappings[slot]);
 		mappings[slot] = NULL;
 		freed++;
@@ -107,7 +108,7 @@ reap(void)
 static void
 move(void)
 {
-	for (unsigned slot = 0; slot < RERAND_SLOTS; slot++) {
+	for (unsigned slot = 0; slot < SLOTS; slot++) {
 		if (mappings[slot] == NULL) {
 			map(slot);
 			moves++;
@@ -147,7 +148,7 @@ static unsigned held;
 static void
 pass_through_held_slot(void)
 {
-	refs->rr_counts->rn_entered[held]++;
+	++*rerand_refs_entered(refs, 0, held);
 	leave(CPUS - 1, held);
 }
 
@@ -167,13 +168,31 @@ sleeper_pins_only_its_own_mapping(void)
 {
 	unsigned slot = enter(0);
 
-	for (int i = 0; i < 4 * RERAND_SLOTS; i++) {
+	for (int i = 0; i < 4 * SLOTS; i++) {
 		move();
 		REQUIRE(moves - freed == 1);
 	}
 	use(slot);
 	leave(3, slot);
 	reap();
+	REQUIRE(moves == freed);
+}
+
+static void
+each_bank_counts_apart(void)
+{
+	unsigned slots[SLOTS - 1];
+
+	for (int i = 0; i < SLOTS - 1; i++) {
+		slots[i] = enter(i % CPUS);
+		move();
+	}
+	for (unsigned i = SLOTS - 1; i > 0; i--) {
+		REQUIRE(moves - freed == i);
+		use(slots[i - 1]);
+		leave(0, slots[i - 1]);
+		reap();
+	}
 	REQUIRE(moves == freed);
 }
 
@@ -224,7 +243,10 @@ callers_race_the_mover(void)
 int
 main(void)
 {
-	REQUIRE((refs->rr_counts = calloc(CPUS, RERAND_CPU_STRIDE)) != NULL);
+	for (int i = 0; i < BANKS; i++) {
+		refs->rr_banks[i].counts = calloc(CPUS, RERAND_CPU_STRIDE);
+		REQUIRE(refs->rr_banks[i].counts != NULL);
+	}
 	refs->rr_ncpus = CPUS;
 	map(0);
 
@@ -232,9 +254,11 @@ main(void)
 	overtaken_caller_enters_a_live_mapping(move_twice);
 	caller_that_backs_out_hides_no_other();
 	sleeper_pins_only_its_own_mapping();
+	each_bank_counts_apart();
 	callers_race_the_mover();
 
 	free(mappings[rerand_refs_current(refs)]);
-	free(refs->rr_counts);
+	for (int i = 0; i < BANKS; i++)
+		free(refs->rr_banks[i].counts);
 	return (0);
 }

@@ -14,6 +14,11 @@
 #define RERAND_STATUS_SYSCTL  "security.rerand.status"
 /* Takes one struct rerand_control. */
 #define RERAND_CONTROL_SYSCTL "security.rerand.control"
+/*
+ * Takes one too, as a standing order for the module's loading, and reads as all
+ * of those.  The empty name stands for every module, and replaces every order.
+ */
+#define RERAND_LATER_SYSCTL   "security.rerand.later"
 
 /* In a crash dump, the text that "kldrerand dump" prints. */
 #define RERAND_DUMP_SYMBOL "rerand_dump_text"

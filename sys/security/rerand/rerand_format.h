@@ -32,11 +32,21 @@
 #endif
 
 /* Changes whenever the image or the wrappers' protocol does. */
-#define RERAND_FORMAT_VERSION 2
+#define RERAND_FORMAT_VERSION 3
 
-/* The most mappings that a module has at once; a power of two. */
-#define RERAND_SLOTS	 128
 #define RERAND_PAGE_SIZE 4096
+
+/* A module's slots come in banks.  Both numbers are powers of two. */
+#define RERAND_SLOTS	128
+#define RERAND_BANKS	128
+#define RERAND_MAPPINGS (RERAND_BANKS * RERAND_SLOTS)
+
+/*
+ * These bits of a counter's offset from %gs are the offset of its slot's
+ * displacement in the table, which has a page for each bank.
+ */
+#define RERAND_TABLE_MASK \
+	((RERAND_BANKS - 1) * RERAND_PAGE_SIZE + (RERAND_SLOTS - 1) * 8)
 
 #define RERAND_TEXT_SECTION	 ".rerand.text"
 #define RERAND_RODATA_SECTION	 ".rerand.rodata"
@@ -76,7 +86,7 @@
 #define RERAND_TD_STACK_BASE 1680
 #define RERAND_PC_STACK	     4088
 
-/* One CPU's counts of a module's calls, aligned to the size of one array. */
+/* One CPU's counts of the calls in a bank, aligned to the size of one array. */
 struct rerand_counts {
 	uint64_t rn_entered[RERAND_SLOTS];
 	uint64_t rn_left[RERAND_SLOTS];
@@ -100,7 +110,7 @@ struct rerand_refs;
 
 struct rerand_image {
 	/* Set by the kernel.  A free slot has 0, which leads to a fault. */
-	uintptr_t ri_displacement[RERAND_SLOTS];
+	uintptr_t ri_displacement[RERAND_SLOTS]; /* of the first bank */
 	uintptr_t ri_counter;	/* the current slot's rn_entered, from %gs */
 	uint64_t ri_stack_size; /* 0 while calls stay on their own stacks */
 	uint64_t ri_stack_top;	/* from a borrowed stack's base to its %rsp */
@@ -109,6 +119,9 @@ struct rerand_image {
 	uint32_t ri_version;
 	uint32_t ri_keyed; /* whether the text uses the key */
 	struct rerand_extent ri_parts[RERAND_PARTS];
+
+	/* Set by the kernel.  A bank's page is read-only, or else unmapped. */
+	uintptr_t ri_table;
 };
 
 #endif /* !_SECURITY_RERAND_RERAND_FORMAT_H_ */

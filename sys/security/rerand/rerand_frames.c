@@ -62,7 +62,7 @@ rerand_return_address(uintptr_t pc, uintptr_t word)
 	rm = rerand_locate(pc, &slot);
 	if (rm == NULL || !rm->rm_image->ri_keyed)
 		return (word);
-	key = atomic_load_ptr(&rm->rm_slots[slot].rl_local_got);
+	key = atomic_load_ptr(&rerand_slot(rm, slot)->rl_local_got);
 	return (key == NULL ? word : word ^ *key);
 }
 

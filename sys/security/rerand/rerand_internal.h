@@ -8,7 +8,6 @@
 #define _SECURITY_RERAND_RERAND_INTERNAL_H_
 
 #include <sys/param.h>
-#include <sys/_bitset.h>
 #include <sys/lock.h>
 #include <sys/malloc.h>
 #include <sys/queue.h>
@@ -22,12 +21,21 @@
 
 MALLOC_DECLARE(M_RERAND);
 
-BITSET_DEFINE(rerand_slots, RERAND_SLOTS);
+struct sysctl_req;
 
-/* A slot is free, current or retired.  Only the image has its address. */
+/* A slot is free, current or retired.  Only the table has its address. */
 struct rerand_slot {
-	void *rl_local_got; /* made at first use; read-only */
+	TAILQ_ENTRY(rerand_slot) rl_link; /* unless it is current */
+	u_int rl_number;
+	void *rl_local_got; /* read-only; a free slot may have none */
 	sbintime_t rl_retired;
+};
+
+TAILQ_HEAD(rerand_slot_list, rerand_slot);
+
+struct rerand_bank {
+	void *rb_page; /* of the table; NULL where that is the image */
+	struct rerand_slot rb_slots[RERAND_SLOTS];
 };
 
 /* A module that cannot move has only its file, its status and a reason. */
@@ -39,10 +47,14 @@ struct rerand_module {
 	vm_offset_t rm_start; /* of the movable part, beside the fixed one */
 	vm_size_t rm_size;
 	pt_entry_t *rm_entries; /* for each page of a mapping */
-	struct rerand_slot *rm_slots;
+	bool rm_guessable;	/* placed without a good seed */
+
+	struct rerand_bank *rm_banks[RERAND_BANKS];
 	u_int rm_nslots; /* no slot from this one on has been used */
-	struct rerand_slots rm_retired;
-	bool rm_guessable; /* placed without a good seed */
+	struct rerand_slot_list rm_free; /* those with a local GOT first */
+	u_int rm_spare_gots;
+	struct rerand_slot_list rm_retired; /* next to be looked at first */
+	u_int rm_nretired;
 
 	/* The mover looks only at modules that it may have work for. */
 	TAILQ_ENTRY(rerand_module) rm_busy_link;
@@ -62,16 +74,36 @@ TAILQ_HEAD(rerand_module_list, rerand_module);
 extern struct sx rerand_lock;
 extern struct rerand_module_list rerand_modules;
 
+/* These two need no lock, for a number below rm_nslots. */
+static __always_inline struct rerand_slot *
+rerand_slot(const struct rerand_module *rm, u_int number)
+{
+	return (&rm->rm_banks[number / RERAND_SLOTS]
+		->rb_slots[number % RERAND_SLOTS]);
+}
+
+static __always_inline const uintptr_t *
+rerand_displacement(const struct rerand_module *rm, u_int number)
+{
+	return ((const uintptr_t *)(rm->rm_image->ri_table +
+		    ptoa(number / RERAND_SLOTS)) +
+	    number % RERAND_SLOTS);
+}
+
+/* rerand_later.c.  The period of a module that is being loaded, or 0. */
+uint32_t rerand_later_period(const char *name);
+
 /* rerand_link.c; under the kernel linker's lock instead. */
 int rerand_link_protect(const struct linker_file *, vm_offset_t, vm_size_t,
     vm_prot_t);
 
 /* rerand_mapping.c */
 void rerand_mapping_init(struct rerand_module *);
-int rerand_mapping_create(struct rerand_module *, u_int slot, int wait);
+int rerand_mapping_create(struct rerand_module *, int wait);
 void rerand_mapping_fini(struct rerand_module *);
 void rerand_move(struct rerand_module *, sbintime_t now);
-void rerand_reap(struct rerand_module *);
+/* Returns whether a mapping has gone. */
+bool rerand_reap(struct rerand_module *);
 /* Fills in rs_pinned and rs_pinned_ms.  The lock may be shared. */
 void rerand_count_pinned(const struct rerand_module *, struct rerand_status *);
 
@@ -87,12 +119,20 @@ void rerand_index(const struct rerand_module *, vm_offset_t start, bool mapped);
 /* After a change to rs_enabled or rs_period_ms. */
 void rerand_schedule(struct rerand_module *);
 void rerand_unschedule(struct rerand_module *);
+/* Asks for a pass now.  Needs no lock. */
+void rerand_wake_mover(void);
 
 /* rerand_random.c */
 uint64_t rerand_random(void);
 uint64_t rerand_random_below(uint64_t bound);
 bool rerand_random_is_seeded(void);
 void rerand_scrub_stack(void);
+
+/* rerand_slots.c */
+/* A free slot with a local GOT, or NULL if slots or memory are short. */
+struct rerand_slot *rerand_slot_take(struct rerand_module *, int wait);
+void rerand_slot_put(struct rerand_module *, struct rerand_slot *);
+void rerand_slots_fini(struct rerand_module *);
 
 /*
  * rerand_space.c.  Each mapping is at a random address, between unmapped pages.
@@ -117,11 +157,18 @@ u_int rerand_space_entropy(vm_size_t);
 /* rerand_stacks.c */
 /* Lets a module's calls borrow stacks, or stops them. */
 void rerand_stacks_lend(const struct rerand_module *, bool);
-/* For each pass, before its flush.  Returns when it wants the next. */
-sbintime_t rerand_stacks_tend(sbintime_t now, bool moved);
+/*
+ * For each pass, before its flush, with whether a mapping has come or gone.
+ * Returns when it wants the next.
+ */
+sbintime_t rerand_stacks_tend(sbintime_t now, bool changed);
 /* Fills in rs_calls and the figures for stacks.  The lock may be shared. */
 void rerand_count_calls(const struct rerand_module *, struct rerand_status *);
 /* Takes back a stack that no thread is on.  Needs no lock. */
 void rerand_stack_put(vm_offset_t);
+
+/* rerand_sysctl.c; without the lock.  Both check the caller's privilege. */
+int rerand_sysctl_prepare(struct sysctl_req *); /* for output under the lock */
+int rerand_sysctl_take(struct sysctl_req *, struct rerand_control *);
 
 #endif /* !_SECURITY_RERAND_RERAND_INTERNAL_H_ */

@@ -189,6 +189,21 @@ withdraw(const struct rerand_module *rm)
 		pause_sbt("rerand", SBT_1MS, 0, 0);
 }
 
+static void
+enlist(struct rerand_module *rm)
+{
+	uint32_t period = rerand_later_period(rm->rm_status.rs_name);
+
+	TAILQ_INSERT_TAIL(&rerand_modules, rm, rm_link);
+	publish(rm);
+	if (period != 0) {
+		rm->rm_status.rs_enabled = true;
+		rm->rm_status.rs_period_ms = period;
+	}
+	if (period != 0 || rm->rm_guessable)
+		rerand_schedule(rm);
+}
+
 static int
 refuse(const struct linker_file *lf, int error, const char *reason)
 {
@@ -222,13 +237,9 @@ rerand_load(struct linker_file *lf)
 	error = protect(rm, VM_PROT_READ);
 	sx_xlock(&rerand_lock);
 	if (error == 0)
-		error = rerand_mapping_create(rm, 0, M_WAITOK);
-	if (error == 0) {
-		TAILQ_INSERT_TAIL(&rerand_modules, rm, rm_link);
-		publish(rm);
-		if (rm->rm_guessable)
-			rerand_schedule(rm);
-	}
+		error = rerand_mapping_create(rm, M_WAITOK);
+	if (error == 0)
+		enlist(rm);
 	sx_xunlock(&rerand_lock);
 	rerand_scrub_stack();
 	if (error != 0) {
@@ -243,7 +254,7 @@ is_idle(const struct rerand_module *rm)
 {
 	u_int slot;
 
-	for (slot = 0; slot < RERAND_SLOTS; slot++) {
+	for (slot = 0; slot < rm->rm_nslots; slot++) {
 		if (!rerand_refs_idle(rm->rm_image->ri_refs, slot))
 			return (false);
 	}
@@ -299,10 +310,10 @@ static __always_inline bool
 translate(const struct rerand_module *rm, uintptr_t *address, u_int *slotp)
 {
 	uintptr_t displacement;
+	u_int slots = atomic_load_acq_int(&rm->rm_nslots);
 
-	for (u_int slot = 0; slot < rm->rm_nslots; slot++) {
-		displacement = atomic_load_long(
-		    &rm->rm_image->ri_displacement[slot]);
+	for (u_int slot = 0; slot < slots; slot++) {
+		displacement = atomic_load_long(rerand_displacement(rm, slot));
 		if (displacement != 0 &&
 		    *address - displacement - rm->rm_start < rm->rm_size) {
 			*address -= displacement;

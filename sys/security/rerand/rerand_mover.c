@@ -8,7 +8,6 @@
 
 #include <sys/param.h>
 #include <sys/systm.h>
-#include <sys/bitset.h>
 #include <sys/kernel.h>
 #include <sys/kthread.h>
 #include <sys/time.h>
@@ -66,14 +65,14 @@ pass(sbintime_t now)
 {
 	struct rerand_module *following, *rm;
 	sbintime_t next, poll, wanted;
-	bool moved = false;
+	bool changed = false;
 
 	next = SBT_MAX;
 	TAILQ_FOREACH_SAFE (rm, &busy, rm_busy_link, following) {
 		wanted = move_if_due(rm, now);
-		moved |= rm->rm_moved == now;
-		rerand_reap(rm);
-		if (!BIT_EMPTY(RERAND_SLOTS, &rm->rm_retired)) {
+		changed |= rm->rm_moved == now;
+		changed |= rerand_reap(rm);
+		if (rm->rm_nretired > 0) {
 			poll = MIN(MAX(now - rm->rm_moved, POLL_MIN), POLL_MAX);
 			wanted = MIN(wanted, now + poll);
 		}
@@ -81,7 +80,7 @@ pass(sbintime_t now)
 			rerand_unschedule(rm);
 		next = MIN(next, wanted);
 	}
-	wanted = rerand_stacks_tend(now, moved);
+	wanted = rerand_stacks_tend(now, changed);
 	next = MIN(next, wanted);
 	rerand_space_flush();
 	return (next);
@@ -113,6 +112,14 @@ static struct kproc_desc mover_description = {
 SYSINIT(rerand_mover, SI_SUB_KTHREAD_IDLE, SI_ORDER_ANY, kproc_start,
     &mover_description);
 
+void
+rerand_wake_mover(void)
+{
+	/* Preloaded modules come before the scheduler, and the thread. */
+	if (!cold)
+		wakeup(&busy);
+}
+
 /* If the module is enabled, it moves at once. */
 void
 rerand_schedule(struct rerand_module *rm)
@@ -125,10 +132,7 @@ rerand_schedule(struct rerand_module *rm)
 	rm->rm_busy = true;
 	rm->rm_due = 0;
 	rerand_stacks_lend(rm, rm->rm_status.rs_enabled);
-
-	/* Preloaded modules come before the scheduler, and the thread. */
-	if (!cold)
-		wakeup(&busy);
+	rerand_wake_mover();
 }
 
 void

@@ -2,6 +2,11 @@
  * SPDX-License-Identifier: BSD-2-Clause
  *
  * Keeps the counts of rerand_refs.h where wrappers reach them, from %gs.
+ *
+ * A wrapper takes its slot from bits of its counter's offset:
+ * RERAND_TABLE_MASK. Alignment sees to the low ones.  For the bank's, the
+ * per-CPU pages are mapped again, at the right place in a window of the
+ * kernel's addresses.
  */
 
 #include <sys/param.h>
@@ -11,7 +16,10 @@
 #include <sys/pcpu.h>
 #include <sys/smp.h>
 
+#include <vm/vm.h>
+#include <vm/pmap.h>
 #include <vm/uma.h>
+#include <vm/vm_extern.h>
 
 #include <security/cfi/cfi.h>
 #include <security/rerand/rerand_internal.h>
@@ -19,9 +27,11 @@
 
 CTASSERT(RERAND_CPU_STRIDE == UMA_PCPU_ALLOC_SIZE);
 
+#define WINDOW_ALIGNMENT ptoa((vm_size_t)RERAND_BANKS)
+#define WINDOW_SIZE	 (WINDOW_ALIGNMENT + ptoa(mp_maxid))
+
 static uma_zone_t counts_zone;
 
-/* A wrapper takes its slot from the low bits of its counter's offset. */
 static void
 rerand_refs_init(void *arg __unused)
 {
@@ -31,37 +41,61 @@ rerand_refs_init(void *arg __unused)
 }
 SYSINIT(rerand_refs, SI_SUB_COUNTER, SI_ORDER_ANY, rerand_refs_init, NULL);
 
-static struct rerand_counts *
-from_gs(const struct rerand_refs *refs)
-{
-	return (zpcpu_base_to_offset(refs->rr_counts));
-}
-
 void
 rerand_refs_create(const struct rerand_image *image)
 {
 	struct rerand_refs *refs;
 
 	refs = malloc(sizeof(*refs), M_RERAND, M_WAITOK | M_ZERO);
-	refs->rr_counts = zpcpu_offset_to_base(
-	    uma_zalloc_pcpu(counts_zone, M_WAITOK | M_ZERO));
 	refs->rr_ncpus = mp_maxid + 1;
 	refs->rr_image = image;
 	cfi_write(&image->ri_refs, &refs, sizeof(refs));
 }
 
+bool
+rerand_refs_grow(struct rerand_refs *refs, int wait)
+{
+	vm_offset_t first, window;
+	u_int bank = refs->rr_nbanks;
+	char *item;
+
+	if ((item = uma_zalloc_pcpu(counts_zone, wait | M_ZERO)) == NULL)
+		return (false);
+	if ((window = kva_alloc_aligned(WINDOW_SIZE, WINDOW_ALIGNMENT)) == 0) {
+		uma_zfree_pcpu(counts_zone, item);
+		return (false);
+	}
+	first = window + ((vm_offset_t)__pcpu + ptoa(bank)) % WINDOW_ALIGNMENT;
+	for (u_int cpu = 0; cpu < refs->rr_ncpus; cpu++)
+		pmap_kenter(first + ptoa(cpu),
+		    trunc_page(vtophys(zpcpu_get_cpu(item, cpu))));
+	refs->rr_banks[bank].counts = (void *)(first +
+	    (uintptr_t)item % PAGE_SIZE);
+	refs->rr_banks[bank].item = item;
+	refs->rr_nbanks++;
+	return (true);
+}
+
 void
 rerand_refs_destroy(struct rerand_refs *refs)
 {
-	uma_zfree_pcpu(counts_zone, from_gs(refs));
+	vm_offset_t counts;
+
+	for (u_int bank = 0; bank < refs->rr_nbanks; bank++) {
+		counts = (vm_offset_t)refs->rr_banks[bank].counts;
+		pmap_qremove(trunc_page(counts), refs->rr_ncpus);
+		kva_free(rounddown2(counts, WINDOW_ALIGNMENT), WINDOW_SIZE);
+		uma_zfree_pcpu(counts_zone, refs->rr_banks[bank].item);
+	}
 	free(refs, M_RERAND);
 }
 
 void
 rerand_refs_switch(struct rerand_refs *refs, u_int slot)
 {
-	uint64_t *counter = &from_gs(refs)->rn_entered[slot];
+	uint64_t *counter = rerand_refs_entered(refs, 0, slot);
 
+	counter = zpcpu_base_to_offset(counter);
 	refs->rr_current = slot;
 	cfi_write(&refs->rr_image->ri_counter, &counter, sizeof(counter));
 
@@ -72,18 +106,20 @@ rerand_refs_switch(struct rerand_refs *refs, u_int slot)
 void
 rerand_refs_leave(struct rerand_refs *refs, u_int slot)
 {
-	counter_u64_add(&from_gs(refs)->rn_left[slot], 1);
+	uint64_t *counter = rerand_refs_left(refs, 0, slot);
+
+	counter_u64_add(zpcpu_base_to_offset(counter), 1);
 }
 
 uint64_t
-rerand_refs_calls(const struct rerand_refs *refs)
+rerand_refs_calls(const struct rerand_refs *refs, u_int slots)
 {
 	uint64_t calls = 0;
 
 	for (u_int cpu = 0; cpu < refs->rr_ncpus; cpu++) {
-		for (u_int slot = 0; slot < RERAND_SLOTS; slot++)
+		for (u_int slot = 0; slot < slots; slot++)
 			calls += atomic_load_64(
-			    &rerand_refs_counts(refs, cpu)->rn_entered[slot]);
+			    rerand_refs_entered(refs, cpu, slot));
 	}
 	return (calls);
 }

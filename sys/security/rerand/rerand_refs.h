@@ -47,7 +47,11 @@
 #endif
 
 struct rerand_refs {
-	struct rerand_counts *rr_counts; /* the first CPU's */
+	struct {
+		struct rerand_counts *counts; /* the first CPU's */
+		void *item;		      /* that memory, to uma(9) */
+	} rr_banks[RERAND_BANKS];
+	unsigned rr_nbanks;
 	unsigned rr_ncpus;
 	unsigned rr_current;
 	const struct rerand_image *rr_image;
@@ -58,11 +62,26 @@ struct rerand_refs {
 	uint64_t rr_stacks_freed;
 };
 
+/* One CPU's counts for the bank that a slot is in. */
 static inline struct rerand_counts *
-rerand_refs_counts(const struct rerand_refs *refs, size_t cpu)
+rerand_refs_counts(const struct rerand_refs *refs, size_t cpu, unsigned slot)
 {
-	return (refs->rr_counts +
+	return (refs->rr_banks[slot / RERAND_SLOTS].counts +
 	    cpu * (RERAND_CPU_STRIDE / sizeof(struct rerand_counts)));
+}
+
+static inline uint64_t *
+rerand_refs_entered(const struct rerand_refs *refs, size_t cpu, unsigned slot)
+{
+	return (&rerand_refs_counts(refs, cpu, slot)
+		->rn_entered[slot % RERAND_SLOTS]);
+}
+
+static inline uint64_t *
+rerand_refs_left(const struct rerand_refs *refs, size_t cpu, unsigned slot)
+{
+	return (
+	    &rerand_refs_counts(refs, cpu, slot)->rn_left[slot % RERAND_SLOTS]);
 }
 
 static inline unsigned
@@ -79,24 +98,25 @@ rerand_refs_idle(const struct rerand_refs *refs, unsigned slot)
 
 	entered = left = 0;
 	for (cpu = 0; cpu < refs->rr_ncpus; cpu++)
-		left += __atomic_load_n(&rerand_refs_counts(refs, cpu)
-					    ->rn_left[slot],
+		left += __atomic_load_n(rerand_refs_left(refs, cpu, slot),
 		    __ATOMIC_ACQUIRE);
 	RERAND_REFS_RACE();
 	for (cpu = 0; cpu < refs->rr_ncpus; cpu++)
-		entered += __atomic_load_n(&rerand_refs_counts(refs, cpu)
-					       ->rn_entered[slot],
+		entered += __atomic_load_n(rerand_refs_entered(refs, cpu, slot),
 		    __ATOMIC_SEQ_CST);
 	return (entered == left);
 }
 
 /* rerand_refs.c */
 void rerand_refs_create(const struct rerand_image *);
+/* Adds the counts of one more bank, unless memory is short. */
+bool rerand_refs_grow(struct rerand_refs *, int wait);
 void rerand_refs_destroy(struct rerand_refs *);
 /* Sends new calls to a slot.  There is one mover at a time. */
 void rerand_refs_switch(struct rerand_refs *, unsigned slot);
 /* In place of the exit of a call that will never return to its wrapper. */
 void rerand_refs_leave(struct rerand_refs *, unsigned slot);
-uint64_t rerand_refs_calls(const struct rerand_refs *);
+/* The calls that have ever entered the first so many slots. */
+uint64_t rerand_refs_calls(const struct rerand_refs *, unsigned slots);
 
 #endif /* !_SECURITY_RERAND_RERAND_REFS_H_ */

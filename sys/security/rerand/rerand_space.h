@@ -1,7 +1,7 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * What rerand_space.c shows of its page tables to rerand_vm.c.
+ * What rerand_space.c shows of its page tables to the other files.
  */
 
 #ifndef _SECURITY_RERAND_RERAND_SPACE_H_
@@ -14,7 +14,7 @@ struct rerand_top_slots {
 
 struct rerand_top_slots rerand_space_top_slots(void);
 
-/* The entry of a page in the space, or 0.  Needs the kernel pmap's lock. */
+/* A page's entry, or 0.  Needs rerand_lock, or the kernel pmap's lock. */
 pt_entry_t rerand_space_lookup(vm_offset_t);
 
 #endif /* !_SECURITY_RERAND_RERAND_SPACE_H_ */

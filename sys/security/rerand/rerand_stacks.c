@@ -6,7 +6,7 @@
  * Invariant: a stack is in one list, or belongs to the one thread that took it
  * out; and only the mover changes its address, while it holds it so.
  *
- *	      +--------------- the mover gives it a new address --------------+
+ *	      +--------- the mover clears it, and gives it a new address -----+
  *	      v                                                               |
  *	    clean --> a call <--> head <--> used[generation] ----- a move ----+
  *	                 |                                                    |
@@ -20,7 +20,8 @@
  *
  * A move replaces every CPU's list at once, by starting a generation.  A clean
  * stack has not been used at its address, so it keeps that, and a move's cost
- * follows the load and not the size of the pool.
+ * follows the load and not the size of the pool.  A generation also starts when
+ * a mapping goes, since its last calls have left its addresses in dead frames.
  */
 
 #include <sys/param.h>
@@ -39,9 +40,13 @@
 
 #include <vm/vm_dumpset.h>
 
+#include <machine/cpufunc.h>
+#include <machine/psl.h>
+
 #include <security/cfi/cfi.h>
 #include <security/rerand/rerand_internal.h>
 #include <security/rerand/rerand_refs.h>
+#include <security/rerand/rerand_space.h>
 
 CTASSERT(RERAND_TD_KSTACK == offsetof(struct thread, td_kstack));
 CTASSERT(RERAND_TD_STACK_BASE == offsetof(struct thread, td_md.md_stack_base));
@@ -57,7 +62,10 @@ CTASSERT(RERAND_PC_STACK >= offsetof(struct pcpu, __pad) &&
 #define MOST_RESERVE  (16 * LEAST_RESERVE)
 #define CALM	      (10 * SBT_1S)
 
-/* A wrapper cannot wake anyone, so the mover looks this often. */
+/* A pass frees this part of the clean stacks beyond twice the reserve. */
+#define SHRINK_DIVISOR 16
+
+/* Not every wrapper can wake the mover, so it looks this often. */
 #define POLL (50 * SBT_1MS)
 
 /* Lies where a call's first push goes. */
@@ -90,18 +98,30 @@ struct cpu_lists {
 static struct stack_descriptor *descriptors; /* from 1 on */
 static struct cpu_lists *lists;
 static u_int generation, nclean, missed;
+static u_int low_water; /* 0 while the pool cannot grow */
 
 /* The rest is under rerand_lock. */
 static u_int ndescriptors, most_descriptors;
 static list_t vacant, unmapped;
 static u_int moving, reserve, turn;
 static sbintime_t calm_since;
+static bool one_has_stopped;
 static uint64_t allocated, freed;
 
 /*
  * Wrappers call the functions as far as __rerand_give_back() in any context,
- * that of a DTrace probe included, so those call nothing that can be traced.
+ * that of a DTrace probe included, so there those call nothing that can be
+ * traced.
  */
+
+/* Interrupts are off in a probe, in an NMI and under a spin lock. */
+static __always_inline void
+ask_for_more(void)
+{
+	if (atomic_load_int(&nclean) < atomic_load_int(&low_water) &&
+	    (read_rflags() & PSL_I) != 0 && curthread->td_critnest == 0)
+		rerand_wake_mover();
+}
 
 static __always_inline struct stack_top *
 top_of(vm_offset_t base)
@@ -187,8 +207,10 @@ __rerand_gate vm_offset_t
 __rerand_borrow(const struct rerand_image *image)
 {
 	struct stack_descriptor *sd;
-	u_int cpu = curcpu;
+	u_int cpu;
 
+	ask_for_more();
+	cpu = curcpu;
 	for (u_int tried = 0; tried <= mp_maxid; tried++, cpu = after(cpu)) {
 		sd = pop(&lists[cpu].cl_used[atomic_load_int(&generation) % 2]);
 		if (sd != NULL || (sd = pop_clean(cpu)) != NULL)
@@ -210,6 +232,25 @@ __rerand_give_back(vm_offset_t base)
 		base = atomic_swap_long(head_of(curcpu), base);
 	if (base != 0)
 		rerand_stack_put(base);
+}
+
+/*
+ * Stacks are mapped without the dirty bit, which then tells how deep calls
+ * went. Most stay within the top page.
+ */
+static void
+clear(vm_offset_t base)
+{
+	for (int i = 0; i < kstack_pages; i++) {
+		vm_offset_t page = base + ptoa(i);
+		size_t words = PAGE_SIZE / sizeof(uint64_t);
+
+		if ((rerand_space_lookup(page) & X86_PG_M) != 0)
+			__asm __volatile("rep stosq"
+			    : "+D"(page), "+c"(words)
+			    : "a"(0UL)
+			    : "memory");
+	}
 }
 
 /* Maps a stack at a new address, and makes it one of a CPU's clean ones. */
@@ -268,11 +309,13 @@ grow(u_int cpu)
 		return (false);
 	}
 	for (i = 0; i < kstack_pages; i++) {
-		if ((m = vm_page_alloc_noobj(VM_ALLOC_WIRED)) == NULL)
+		m = vm_page_alloc_noobj(VM_ALLOC_WIRED | VM_ALLOC_ZERO);
+		if (m == NULL)
 			break;
 		dump_add_page(VM_PAGE_TO_PHYS(m));
 		sd->sd_entries[i] = rerand_space_entry(VM_PAGE_TO_PHYS(m),
-		    VM_PROT_RW);
+					VM_PROT_RW) &
+		    ~X86_PG_M;
 	}
 	if (i == kstack_pages && place(sd, cpu))
 		return (true);
@@ -302,6 +345,24 @@ next_turn(void)
 	return (turn);
 }
 
+static void
+fill(void)
+{
+	bool grew = true;
+
+	while (grew && atomic_load_int(&nclean) < reserve)
+		grew = grow(next_turn());
+	atomic_store_int(&low_water, grew ? reserve / 2 : 0);
+}
+
+static u_int
+surplus(void)
+{
+	u_int count = atomic_load_int(&nclean);
+
+	return (count - MIN(count, 2 * reserve));
+}
+
 /* Only a move adds clean stacks, so there are fewest just before one. */
 static void
 resize(sbintime_t now)
@@ -318,9 +379,8 @@ resize(sbintime_t now)
 		reserve = MAX(reserve / 2, LEAST_RESERVE);
 		calm_since = now;
 	}
-	while (atomic_load_int(&nclean) < reserve && grow(next_turn()))
-		continue;
-	if (atomic_load_int(&nclean) > 2 * reserve)
+	fill();
+	for (u_int n = howmany(surplus(), SHRINK_DIVISOR); n > 0; n--)
 		shrink(next_turn());
 }
 
@@ -331,6 +391,7 @@ renew(list_t *list, u_int cpu)
 	struct stack_descriptor *sd;
 
 	while ((sd = pop(list)) != NULL) {
+		clear(sd->sd_base);
 		if (!place(sd, cpu)) {
 			push(&lists[cpu].cl_stale, sd);
 			break;
@@ -367,8 +428,7 @@ replace(void)
 
 	atomic_add_int(&generation, 1);
 	CPU_FOREACH (cpu) {
-		/* Used or not, one head in turn goes, lest one stay for ever.
-		 */
+		/* One head in turn goes unused, lest it stay for ever. */
 		replace_head(cpu, cpu == generation % (mp_maxid + 1));
 		renew(&lists[cpu].cl_used[(generation - 1) % 2], cpu);
 		renew(&lists[cpu].cl_stale, cpu);
@@ -376,14 +436,18 @@ replace(void)
 }
 
 sbintime_t
-rerand_stacks_tend(sbintime_t now, bool moved)
+rerand_stacks_tend(sbintime_t now, bool changed)
 {
 	sx_assert(&rerand_lock, SA_XLOCKED);
-	if (moving == 0)
+	if (descriptors == NULL)
 		return (SBT_MAX);
 	resize(now);
-	if (moved)
+	if (changed || one_has_stopped)
 		replace();
+	one_has_stopped = false;
+	if (moving == 0 && reserve == LEAST_RESERVE && surplus() == 0 &&
+	    unmapped % ONE_POP == 0)
+		return (SBT_MAX);
 	return (now + POLL);
 }
 
@@ -415,8 +479,10 @@ rerand_stacks_lend(const struct rerand_module *rm, bool lend)
 	moving += lend ? 1 : -1;
 	image->ri_refs->rr_stacks_allocated += lend ? -freed : allocated;
 	image->ri_refs->rr_stacks_freed += lend ? -freed : allocated;
-	while (lend && atomic_load_int(&nclean) < reserve && grow(next_turn()))
-		continue;
+	if (lend)
+		fill();
+	else
+		one_has_stopped = true;
 	cfi_write(&image->ri_stack_top, &top, sizeof(top));
 	cfi_write(&image->ri_stack_size, &size, sizeof(size));
 }
@@ -436,7 +502,7 @@ rerand_count_calls(const struct rerand_module *rm, struct rerand_status *rs)
 		return;
 	refs = rm->rm_image->ri_refs;
 	lent = rm->rm_image->ri_stack_size != 0;
-	rs->rs_calls = rerand_refs_calls(refs);
+	rs->rs_calls = rerand_refs_calls(refs, rm->rm_nslots);
 	rs->rs_stack_misses = atomic_load_64(&refs->rr_stack_misses);
 	rs->rs_stacks_allocated = refs->rr_stacks_allocated + lent * allocated;
 	rs->rs_stacks_freed = refs->rr_stacks_freed + lent * freed;

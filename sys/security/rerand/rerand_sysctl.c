@@ -1,7 +1,7 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * The sysctls behind kldrerand(8).  Both need the privilege to load modules,
+ * The sysctls behind kldrerand(8).  All need the privilege to load modules,
  * and a jail cannot even find their names.
  */
 
@@ -18,8 +18,38 @@
 
 FEATURE(rerand, "Continuous re-randomization of module addresses");
 
-static SYSCTL_NODE(_security, OID_AUTO, rerand, CTLFLAG_RD | CTLFLAG_MPSAFE,
-    NULL, "Modules that move");
+SYSCTL_NODE(_security, OID_AUTO, rerand, CTLFLAG_RD | CTLFLAG_MPSAFE, NULL,
+    "Modules that move");
+
+/* A reader's page fault must not hold up the mover. */
+int
+rerand_sysctl_prepare(struct sysctl_req *req)
+{
+	int error = priv_check(req->td, PRIV_KLD_LOAD);
+
+	return (error != 0 ? error : sysctl_wire_old_buffer(req, 0));
+}
+
+int
+rerand_sysctl_take(struct sysctl_req *req, struct rerand_control *rc)
+{
+	int error;
+
+	error = priv_check(req->td, PRIV_KLD_LOAD);
+	if (error != 0)
+		return (error);
+	if (req->newptr == NULL || req->newlen != sizeof(*rc))
+		return (EINVAL);
+	error = SYSCTL_IN(req, rc, sizeof(*rc));
+	if (error != 0)
+		return (error);
+	if (strnlen(rc->rc_name, RERAND_NAME_SIZE) == RERAND_NAME_SIZE ||
+	    (rc->rc_enable &&
+		(rc->rc_period_ms == 0 ||
+		    rc->rc_period_ms > RERAND_PERIOD_MAX)))
+		return (EINVAL);
+	return (0);
+}
 
 static int
 sysctl_status(SYSCTL_HANDLER_ARGS)
@@ -28,10 +58,7 @@ sysctl_status(SYSCTL_HANDLER_ARGS)
 	const struct rerand_module *rm;
 	int error;
 
-	/* A reader's page fault must not hold up the mover. */
-	error = priv_check(req->td, PRIV_KLD_LOAD);
-	if (error == 0)
-		error = sysctl_wire_old_buffer(req, 0);
+	error = rerand_sysctl_prepare(req);
 	if (error != 0)
 		return (error);
 
@@ -81,23 +108,14 @@ sysctl_control(SYSCTL_HANDLER_ARGS)
 	struct rerand_module *rm;
 	int error;
 
-	error = priv_check(req->td, PRIV_KLD_LOAD);
+	error = rerand_sysctl_take(req, &rc);
 	if (error != 0)
 		return (error);
-	if (req->newptr == NULL || req->newlen != sizeof(rc))
-		return (EINVAL);
-	error = SYSCTL_IN(req, &rc, sizeof(rc));
-	if (error != 0)
-		return (error);
-	if (rc.rc_enable &&
-	    (rc.rc_period_ms == 0 || rc.rc_period_ms > RERAND_PERIOD_MAX))
-		return (EINVAL);
 
 	error = ENOENT;
 	sx_xlock(&rerand_lock);
 	TAILQ_FOREACH (rm, &rerand_modules, rm_link) {
-		if (strncmp(rm->rm_status.rs_name, rc.rc_name,
-			RERAND_NAME_SIZE) == 0)
+		if (strcmp(rm->rm_status.rs_name, rc.rc_name) == 0)
 			error = apply(rm, &rc, req->td->td_ucred);
 	}
 	sx_xunlock(&rerand_lock);

@@ -21,7 +21,7 @@
 // CODE:         pushq $0x0
 // CODE-NEXT:    pushq 0x30(%rbp)
 // CODE-COUNT-4: pushq
-// CODE-NEXT:    andl $0x3f8, %r10d
+// CODE-NEXT:    andl $0x7f3f8, %r10d
 // CODE:         R_X86_64_PC32 .rerand.text
 // CODE:         callq *%r11
 

@@ -92,7 +92,7 @@ constexpr StringLiteral BorrowAside = R"(
 // Whatever %r10 holds, the displacement comes from read-only memory.
 constexpr StringLiteral CallBody = R"(
   andl $$@MASK, %r10d
-  leaq ${0:c}(%rip), %rax
+  movq @TABLE, %rax
   leaq ${1:c}(%rip), %r11
   addq (%rax,%r10), %r11
   callq *%r11
@@ -137,7 +137,8 @@ static std::string substitute(std::string Text) {
       {"@SIZE", InImage(offsetof(rerand_image, ri_stack_size))},
       {"@TOP", InImage(offsetof(rerand_image, ri_stack_top))},
       {"@LEFT", utostr(offsetof(rerand_counts, rn_left))},
-      {"@MASK", utostr((RERAND_SLOTS - 1) * Word)},
+      {"@MASK", utostr(RERAND_TABLE_MASK)},
+      {"@TABLE", InImage(offsetof(rerand_image, ri_table))},
       {"@KSTACK", utostr(RERAND_TD_KSTACK)},
       {"@BASE", utostr(RERAND_TD_STACK_BASE)},
       {"@HEAD", utostr(RERAND_PC_STACK)}};
@@ -194,7 +195,6 @@ static Constant *image(Module &M) {
 }
 
 static void defineWrapper(Function &Wrapper, Function &Body, bool Borrows) {
-  static_assert(offsetof(rerand_image, ri_displacement) == 0);
   std::string Call = copyArguments(Body) + CallBody.str(), Text;
   if (Borrows)
     Text = (Enter + Borrow + Call + GiveBack + Leave + EnterAside +

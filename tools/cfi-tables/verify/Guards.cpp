@@ -428,11 +428,12 @@ std::optional<Guard> GuardMatcher::movableEntry(const Instruction &Call) const {
     return std::nullopt;
 
   Cursor C(B, D, First.Start);
-  C.expect("andl $" + hex((RERAND_SLOTS - 1) * sizeof(uint64_t)) + ", %r10d");
+  C.expect("andl $" + hex(RERAND_TABLE_MASK) + ", %r10d");
   const Section *Image = B.sectionNamed(RERAND_IMAGE_SECTION);
-  C.expect(Image && uses(C.peek(), "LEA64r", Image->Start, "RAX") &&
-               B.isReadOnly(Image->Start, RERAND_SLOTS * sizeof(uint64_t)),
-           "a 'leaq' of the read-only displacements");
+  uint64_t Table = Image ? Image->Start + offsetof(rerand_image, ri_table) : 0;
+  C.expect(Image && uses(C.peek(), "MOV64rm", Table, "RAX") &&
+               B.isReadOnly(Table, sizeof(uint64_t)),
+           "a load of the table's address from the read-only image");
   uint64_t Body =
       C.peek().Opcode == "LEA64r" ? C.peek().fixedAddress(1).value_or(0) : 0;
   C.expect(uses(C.peek(), "LEA64r", Body, "R11") && Code.sizeAt(Body) &&

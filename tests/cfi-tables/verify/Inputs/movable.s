@@ -4,8 +4,8 @@
 	.section .rerand.enter, "ax"
 	.type	f.enter, @function
 f.enter:
-	andl	$1016, %r10d
-	leaq	displacements(%rip), %rax
+	andl	$0x7f3f8, %r10d
+	movq	table(%rip), %rax
 	leaq	f.movable(%rip), %r11
 	addq	(%rax,%r10), %r11
 	callq	*%r11
@@ -27,5 +27,5 @@ __rerand_plt:
 .Lslot:	.quad	wide_thunk
 
 	.section set_rerand_image, "a"
-displacements:
-	.fill	128, 8, 0
+	.fill	143, 8, 0
+table:	.quad	0
