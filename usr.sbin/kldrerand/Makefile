@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 
 PROG=	kldrerand
-SRCS=	kldrerand.c dump.c
+SRCS=	kldrerand.c dump.c symbols.c
 MAN=	kldrerand.8
 BINDIR?=	/usr/sbin
 

@@ -16,24 +16,36 @@
 #include <libxo/xo.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "dump.h"
+#include "symbols.h"
 
 #define EXIT_USAGE 2
 
 static struct rerand_status *modules;
-static size_t nmodules;
+static struct rerand_control *orders;
+static size_t nmodules, norders;
+
+/* Which names are accepted besides those of loaded modules. */
+enum absent {
+	ABSENT_NONE,
+	ABSENT_ORDERED,
+	ABSENT_INSTALLED
+};
 
 static void __dead2
 usage(void)
 {
-	xo_error("usage: kldrerand enable [-p milliseconds] -a | module ...\n"
-		 "       kldrerand disable -a | module ...\n"
-		 "       kldrerand status [--libxo options] [module ...]\n"
-		 "       kldrerand dump [-N kernel] core\n");
+	xo_error(
+	    "usage: kldrerand enable [-l] [-p milliseconds] -a | module ...\n"
+	    "       kldrerand disable -a | module ...\n"
+	    "       kldrerand status [--libxo options] [module ...]\n"
+	    "       kldrerand dump [-N kernel] core\n"
+	    "       kldrerand symbols directory\n");
 	exit(EXIT_USAGE);
 }
 
@@ -59,31 +71,66 @@ status_failed(void)
 		xo_errx(EXIT_FAILURE,
 		    "this kernel cannot move modules; "
 		    "boot one with 'options RERAND'");
-	xo_err(EXIT_FAILURE, "%s", RERAND_STATUS_SYSCTL);
+	xo_err(EXIT_FAILURE, "security.rerand");
 }
 
-static void
-read_modules(void)
+static void *
+read_list(const char *name, size_t item, size_t *count)
 {
+	void *list = NULL;
 	size_t size;
 
-	/* A module may be loaded between asking for the size and reading. */
+	/* It may grow between asking for the size and reading. */
 	for (;;) {
-		if (sysctlbyname(RERAND_STATUS_SYSCTL, NULL, &size, NULL, 0) !=
-		    0)
+		if (sysctlbyname(name, NULL, &size, NULL, 0) != 0)
 			status_failed();
-		if ((modules = reallocf(modules, size + 1)) == NULL)
+		if ((list = reallocf(list, size + 1)) == NULL)
 			xo_err(EXIT_FAILURE, "realloc");
-		if (sysctlbyname(RERAND_STATUS_SYSCTL, modules, &size, NULL,
-			0) == 0)
+		if (sysctlbyname(name, list, &size, NULL, 0) == 0)
 			break;
 		if (errno != ENOMEM)
 			status_failed();
 	}
-	if (size % sizeof(*modules) != 0)
+	if (size % item != 0)
 		xo_errx(EXIT_FAILURE,
 		    "the kernel is from another version of Adelie");
-	nmodules = size / sizeof(*modules);
+	*count = size / item;
+	return (list);
+}
+
+static void
+read_state(void)
+{
+	modules = read_list(RERAND_STATUS_SYSCTL, sizeof(*modules), &nmodules);
+	orders = read_list(RERAND_LATER_SYSCTL, sizeof(*orders), &norders);
+}
+
+static bool
+has_order(const char *name)
+{
+	for (size_t i = 0; i < norders; i++) {
+		if (name[0] != '\0' && strcmp(orders[i].rc_name, name) == 0)
+			return (true);
+	}
+	return (false);
+}
+
+static bool
+is_installed(const char *name)
+{
+	char directories[MAXPATHLEN], file[MAXPATHLEN], *next = directories;
+	const char *directory;
+	size_t size = sizeof(directories);
+
+	if (sysctlbyname("kern.module_path", directories, &size, NULL, 0) != 0)
+		xo_err(EXIT_FAILURE, "kern.module_path");
+	while ((directory = strsep(&next, ";")) != NULL) {
+		snprintf(file, sizeof(file), "%s/%s.ko", directory, name);
+		if (name[0] != '\0' && strchr(name, '/') == NULL &&
+		    access(file, F_OK) == 0)
+			return (true);
+	}
+	return (false);
 }
 
 /* The kernel knows a driver as "bus/name", and file systems by name alone. */
@@ -105,12 +152,15 @@ is_compiled_in(const char *driver)
 	return (false);
 }
 
-static void __dead2
-explain_absence(const char *name)
+/* Exits with the reason, unless the module may be one that is not loaded. */
+static void
+check_absence(const char *name, enum absent absent)
 {
 	const char *driver;
 	int file;
 
+	if (absent == ABSENT_ORDERED && has_order(name))
+		return;
 	file = kldfind(name);
 	if (file == kldnext(0))
 		xo_errx(EXIT_FAILURE, "%s: only modules can move", name);
@@ -123,13 +173,18 @@ explain_absence(const char *name)
 		    "%s: compiled into this kernel, so it cannot move; "
 		    "add 'nodevice %s' and load it as a module",
 		    name, driver);
-	xo_errx(EXIT_FAILURE, "%s: no such module is loaded; see kldstat(8)",
-	    name);
+	if (absent != ABSENT_INSTALLED)
+		xo_errx(EXIT_FAILURE,
+		    "%s: no such module is loaded; see kldstat(8)", name);
+	if (!is_installed(name))
+		xo_errx(EXIT_FAILURE,
+		    "%s: no such module is loaded, or in kern.module_path",
+		    name);
 }
 
 /* Like kldunload(8), takes a name with or without its ".ko". */
 static const struct rerand_status *
-find_module(char *name)
+find_module(char *name, enum absent absent)
 {
 	char *suffix;
 	size_t i;
@@ -141,22 +196,26 @@ find_module(char *name)
 		if (strcmp(modules[i].rs_name, name) == 0)
 			return (&modules[i]);
 	}
-	explain_absence(name);
+	check_absence(name, absent);
+	return (NULL);
 }
 
-/* Returns the named modules, or all if there are no names, and then NULL. */
+/* Returns those named that are loaded, or all without names, and then NULL. */
 static const struct rerand_status **
-select_modules(size_t count, char **names)
+select_modules(size_t count, char **names, enum absent absent)
 {
 	const struct rerand_status **selected;
-	size_t i, total;
+	size_t found, i, total;
 
-	read_modules();
+	read_state();
 	total = count != 0 ? count : nmodules;
 	if ((selected = calloc(total + 1, sizeof(*selected))) == NULL)
 		xo_err(EXIT_FAILURE, "calloc");
-	for (i = 0; i < total; i++)
-		selected[i] = count != 0 ? find_module(names[i]) : &modules[i];
+	for (i = found = 0; i < total; i++) {
+		selected[found] = count != 0 ? find_module(names[i], absent) :
+					       &modules[i];
+		found += selected[found] != NULL;
+	}
 	return (selected);
 }
 
@@ -166,46 +225,85 @@ can_move(const struct rerand_status *rs)
 	return (rs->rs_reason[0] == '\0');
 }
 
-static bool
-control(const struct rerand_status *rs, bool enable, uint32_t period)
+static int
+send_control(const char *sysctl, const char *name, struct rerand_control rc)
 {
-	struct rerand_control rc = {
-		.rc_enable = enable,
-		.rc_period_ms = period,
-	};
+	strlcpy(rc.rc_name, name, sizeof(rc.rc_name));
+	return (sysctlbyname(sysctl, NULL, NULL, &rc, sizeof(rc)));
+}
 
-	strlcpy(rc.rc_name, rs->rs_name, sizeof(rc.rc_name));
-	if (sysctlbyname(RERAND_CONTROL_SYSCTL, NULL, NULL, &rc, sizeof(rc)) ==
-	    0)
+static void
+give_order(const char *name, struct rerand_control rc)
+{
+	if (send_control(RERAND_LATER_SYSCTL, name, rc) != 0)
+		status_failed();
+}
+
+static bool
+control(const char *name, struct rerand_control rc, bool may_be_absent)
+{
+	if (send_control(RERAND_CONTROL_SYSCTL, name, rc) == 0 ||
+	    (may_be_absent && errno == ENOENT))
 		return (true);
 	if (errno == EPERM && kernel_integer("kern.securelevel") > 0)
-		xo_warnx("%s: cannot be %s above securelevel 0", rs->rs_name,
-		    enable ? "slowed" : "stopped");
+		xo_warnx("%s: cannot be %s above securelevel 0", name,
+		    rc.rc_enable ? "slowed" : "stopped");
 	else if (errno == ENOENT)
-		xo_warnx("%s: has just been unloaded", rs->rs_name);
+		xo_warnx("%s: has just been unloaded", name);
 	else
-		xo_warn("%s", rs->rs_name);
+		xo_warn("%s", name);
 	return (false);
 }
 
+/* Orders come first, so that a module which is loaded meanwhile is not missed.
+ */
 static int
-control_each(const struct rerand_status **selected, bool all, bool enable,
-    uint32_t period)
+control_each(size_t count, char **names, bool later, struct rerand_control rc)
 {
-	const struct rerand_status *rs;
-	int result;
+	const struct rerand_status **selected, *rs;
+	enum absent absent;
+	int result = EXIT_SUCCESS;
 
+	absent = !rc.rc_enable ? ABSENT_ORDERED :
+	    later	       ? ABSENT_INSTALLED :
+				 ABSENT_NONE;
+	if (count == 0)
+		give_order("", rc);
+	selected = select_modules(count, names, absent);
 	for (size_t i = 0; (rs = selected[i]) != NULL; i++) {
-		if (enable && !all && !can_move(rs))
+		if (rc.rc_enable && count != 0 && !can_move(rs))
 			xo_errx(EXIT_FAILURE, "%s: cannot move: %s",
 			    rs->rs_name, rs->rs_reason);
 	}
-	result = EXIT_SUCCESS;
-	while ((rs = *selected++) != NULL) {
-		if (can_move(rs) && !control(rs, enable, period))
+	for (size_t i = 0; i < count; i++) {
+		if (absent != ABSENT_NONE)
+			give_order(names[i], rc);
+		if (!control(names[i], rc, absent != ABSENT_NONE))
 			result = EXIT_FAILURE;
 	}
+	for (size_t i = 0; count == 0 && (rs = selected[i]) != NULL; i++) {
+		if (can_move(rs) && !control(rs->rs_name, rc, true))
+			result = EXIT_FAILURE;
+	}
+	free(selected);
 	return (result);
+}
+
+static void
+print_orders(void)
+{
+	xo_open_list("later");
+	for (size_t i = 0; i < norders; i++) {
+		xo_open_instance("later");
+		xo_emit(
+		    "Once loaded, {d:name/%s}{ke:name/%s} moves every {:period-ms/%u} ms.\n",
+		    orders[i].rc_name[0] != '\0' ? orders[i].rc_name :
+						   "every module",
+		    orders[i].rc_name[0] != '\0' ? orders[i].rc_name : "ALL",
+		    orders[i].rc_period_ms);
+		xo_close_instance("later");
+	}
+	xo_close_list("later");
 }
 
 static void
@@ -238,17 +336,23 @@ print_module(const struct rerand_status *rs)
 }
 
 static int
-print_status(const struct rerand_status **selected)
+print_status(size_t count, char **names)
 {
+	const struct rerand_status **selected;
+
+	selected = select_modules(count, names, ABSENT_NONE);
 	xo_open_container("kldrerand");
 	xo_emit("{T:/%-16s} {T:/%-7s} {T:/%9s} {T:/%10s} {T:/%7s} {T:/%6s} "
 		"{T:/%7s} {T:/%7s} {T:/%4s}\n",
 	    "Name", "Enabled", "Period/ms", "Moves", "Skipped", "Pinned",
 	    "For/s", "NoStack", "Bits");
 	xo_open_list("module");
-	while (*selected != NULL)
-		print_module(*selected++);
+	for (size_t i = 0; selected[i] != NULL; i++)
+		print_module(selected[i]);
 	xo_close_list("module");
+	free(selected);
+	if (count == 0)
+		print_orders();
 	xo_close_container("kldrerand");
 	if (xo_finish() < 0)
 		xo_err(EXIT_FAILURE, "stdout");
@@ -305,11 +409,10 @@ dump_command(int argc, char **argv)
 int
 main(int argc, char **argv)
 {
-	const struct rerand_status **selected;
+	struct rerand_control rc = { .rc_period_ms = RERAND_PERIOD_DEFAULT };
 	const char *options;
-	uint32_t period;
-	bool all, enable, status;
-	int option, result;
+	bool all, enable, later, status;
+	int option;
 
 	if ((argc = parse_libxo(argc, argv)) < 0)
 		return (EXIT_USAGE);
@@ -318,28 +421,34 @@ main(int argc, char **argv)
 	optind = 2;
 	if (strcmp(argv[1], "dump") == 0)
 		return (dump_command(argc, argv));
+	if (strcmp(argv[1], "symbols") == 0) {
+		if (getopt(argc, argv, ":") != -1 || optind != argc - 1)
+			usage();
+		write_symbols(argv[optind]);
+		return (EXIT_SUCCESS);
+	}
 	enable = strcmp(argv[1], "enable") == 0;
 	status = strcmp(argv[1], "status") == 0;
 	if (!enable && !status && strcmp(argv[1], "disable") != 0)
 		usage();
 
-	all = false;
-	period = RERAND_PERIOD_DEFAULT;
-	options = enable ? ":ap:" : status ? ":" : ":a";
+	all = later = false;
+	rc.rc_enable = enable;
+	options = enable ? ":alp:" : status ? ":" : ":a";
 	while ((option = getopt(argc, argv, options)) != -1) {
 		if (option == 'a')
 			all = true;
+		else if (option == 'l')
+			later = true;
 		else if (option == 'p')
-			period = parse_period(optarg);
+			rc.rc_period_ms = parse_period(optarg);
 		else
 			usage();
 	}
 	if (!status && all != (optind == argc))
 		usage();
 
-	selected = select_modules(argc - optind, argv + optind);
-	result = status ? print_status(selected) :
-			  control_each(selected, all, enable, period);
-	free(selected);
-	return (result);
+	if (status)
+		return (print_status(argc - optind, argv + optind));
+	return (control_each(argc - optind, argv + optind, later, rc));
 }
