@@ -3,8 +3,9 @@
  *
  * usage: ask REQUEST [ARGUMENT [TIMES]]
  *
- * Makes a request of module/rerand_test.h for the shell tests, and prints the
- * last answer.  sysctl(8) cannot, since it reads without an argument first.
+ * Makes a request for the shell tests, and prints the last answer.  sysctl(8)
+ * cannot, since it reads without an argument first.  A request is one of
+ * module/rerand_test.h, or else a whole name.
  */
 
 #include <sys/types.h>
@@ -14,6 +15,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 int
 main(int argc, char **argv)
@@ -24,7 +26,8 @@ main(int argc, char **argv)
 
 	if (argc < 2 || argc > 4)
 		errx(2, "usage: ask request [argument [times]]");
-	snprintf(name, sizeof(name), "debug.rerand_test.%s", argv[1]);
+	snprintf(name, sizeof(name), "%s%s",
+	    strchr(argv[1], '.') != NULL ? "" : "debug.rerand_test.", argv[1]);
 	argument = argc > 2 ? strtoull(argv[2], NULL, 0) : 0;
 	times = argc > 3 ? strtoull(argv[3], NULL, 0) : 1;
 	for (answer = 0; times > 0; times--) {

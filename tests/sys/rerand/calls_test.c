@@ -27,21 +27,7 @@
 	}                                                \
 	ATF_TC_BODY(name, tc)
 
-#define SUCCEEDS(request, argument) \
-	ATF_REQUIRE_INTEQ(0, call(request, argument))
-
-static uint64_t
-call(enum rerand_calls_request request, uint64_t argument)
-{
-	struct rerand_calls_query query = { request, argument };
-	uint64_t answer;
-	size_t size = sizeof(answer);
-
-	ATF_REQUIRE_MSG(sysctlbyname(RERAND_CALLS_SYSCTL, &answer, &size,
-			    &query, sizeof(query)) == 0,
-	    "%s", strerror(errno));
-	return (answer);
-}
+#define SUCCEEDS(request, argument) ATF_REQUIRE_INTEQ(0, ask(request, argument))
 
 static void
 load_calls(void)
@@ -86,21 +72,21 @@ CALLS_TEST(stack_is_borrowed_while_enabled)
 	uint64_t stack;
 
 	load_calls();
-	ATF_CHECK(call(CALLS_STACK, 0) == 0);
+	ATF_CHECK(ask(CALLS_STACK, 0) == 0);
 	SUCCEEDS(CALLS_KERNEL, 0);
 	SUCCEEDS(CALLS_SIGNATURES, 0);
 
 	move_every(RERAND_PERIOD_MAX);
-	ATF_REQUIRE((stack = call(CALLS_STACK, 0)) > 1);
+	ATF_REQUIRE((stack = ask(CALLS_STACK, 0)) > 1);
 	SUCCEEDS(CALLS_KERNEL, 0);
 	SUCCEEDS(CALLS_SIGNATURES, 0);
 
 	/* An overflow runs into this page, and so into a double fault. */
-	ATF_CHECK(call(CALLS_MAPPED, stack) == 1);
-	ATF_CHECK(call(CALLS_MAPPED, stack - 1) == 0);
+	ATF_CHECK(ask(CALLS_MAPPED, stack) == 1);
+	ATF_CHECK(ask(CALLS_MAPPED, stack - 1) == 0);
 
 	ATF_REQUIRE(control(CALLS, false, 0) == 0);
-	ATF_CHECK(call(CALLS_STACK, 0) == 0);
+	ATF_CHECK(ask(CALLS_STACK, 0) == 0);
 	ATF_CHECK(stacks_held() == 0);
 }
 
@@ -110,17 +96,17 @@ CALLS_TEST(each_move_replaces_stack_and_key)
 
 	load_calls();
 	move_every(RERAND_PERIOD_MAX);
-	key = call(CALLS_KEY, 0);
-	stack = call(CALLS_STACK, 0);
+	key = ask(CALLS_KEY, 0);
+	stack = ask(CALLS_STACK, 0);
 	key_bits = stack_bits = 0;
 	for (int i = 0; i < 64; i++) {
 		last_key = key;
 		last_stack = stack;
-		ATF_REQUIRE(call(CALLS_KEY, 0) == last_key);
+		ATF_REQUIRE(ask(CALLS_KEY, 0) == last_key);
 		move_every(RERAND_PERIOD_MAX);
-		ATF_REQUIRE(call(CALLS_MAPPED, last_stack) == 0);
-		key = call(CALLS_KEY, 0);
-		stack = call(CALLS_STACK, 0);
+		ATF_REQUIRE(ask(CALLS_MAPPED, last_stack) == 0);
+		key = ask(CALLS_KEY, 0);
+		stack = ask(CALLS_STACK, 0);
 		ATF_REQUIRE(key != 0 && key != last_key);
 		ATF_REQUIRE(stack > 1 && stack != last_stack);
 		key_bits |= key ^ last_key;
@@ -173,28 +159,61 @@ CALLS_TEST(calls_sleep_nest_and_are_interrupted)
 	WAIT_UNTIL(pinned(CALLS) == 0);
 }
 
-#define CROWD 1200
-
 static pthread_barrier_t ready;
+static u_int crowd;
 
 static void *
 wait_inside(void *number __unused)
 {
 	pthread_barrier_wait(&ready);
-	SUCCEEDS(CALLS_WAIT, CROWD);
+	SUCCEEDS(CALLS_WAIT, crowd);
 	return (NULL);
 }
 
-/* The pool grows only when the mover runs, and it cannot keep up with this. */
-CALLS_TEST(call_without_a_stack_stays_and_is_counted)
+static void
+gather(u_int threads)
+{
+	ATF_REQUIRE(pthread_barrier_init(&ready, NULL, threads) == 0);
+	in_threads(threads, wait_inside);
+	printf("%ju of %u without a stack\n", status(CALLS).rs_stack_misses,
+	    threads);
+}
+
+/* The mover shares the processors, so on several it may fall behind. */
+CALLS_TEST(pool_follows_a_burst)
 {
 	load_calls();
 	move_every(RERAND_PERIOD_MAX);
-	ATF_REQUIRE(pthread_barrier_init(&ready, NULL, CROWD) == 0);
-	in_threads(CROWD, wait_inside);
-	printf("%ju without a stack\n", status(CALLS).rs_stack_misses);
-	ATF_CHECK(status(CALLS).rs_stack_misses > 0);
-	ATF_CHECK(status(CALLS).rs_stack_misses < CROWD);
+	crowd = 1200;
+	gather(crowd);
+	ATF_CHECK(status(CALLS).rs_stack_misses < crowd / 10);
+	ATF_CHECK(stacks_held() > crowd - crowd / 10);
+
+	move_every(RERAND_PERIOD_MAX);
+	WAIT_UNTIL(stacks_held() < crowd - crowd / 4);
+}
+
+static void *
+stall_mover(void *unused __unused)
+{
+	SUCCEEDS(CALLS_STALL, crowd);
+	return (NULL);
+}
+
+CALLS_TEST(call_without_a_stack_stays_and_is_counted)
+{
+	const u_int extra = 20;
+	pthread_t thread;
+
+	load_calls();
+	move_every(RERAND_PERIOD_MAX);
+	crowd = stacks_held() + extra;
+	ATF_REQUIRE(pthread_create(&thread, NULL, stall_mover, NULL) == 0);
+	WAIT_UNTIL(ask(CALLS_WAITING, 0) > 0);
+	gather(crowd - 1);
+	ATF_REQUIRE(pthread_join(thread, NULL) == 0);
+	ATF_CHECK(status(CALLS).rs_stack_misses >= extra / 2);
+	ATF_CHECK(status(CALLS).rs_stack_misses < crowd);
 }
 
 CALLS_TEST(exit_gives_back_stack_and_mapping)
@@ -257,5 +276,6 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, longjmp_gives_back_stack);
 	ATF_TP_ADD_TC(tp, longjmp_gives_back_mapping);
 	ATF_TP_ADD_TC(tp, call_without_a_stack_stays_and_is_counted);
+	ATF_TP_ADD_TC(tp, pool_follows_a_burst);
 	return (atf_no_error());
 }

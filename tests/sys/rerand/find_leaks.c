@@ -171,12 +171,14 @@ search_unlisted(void)
 static void
 search_linker_and_input(int file)
 {
-	struct kld_file_stat stat = { .version = sizeof(stat) };
+	struct kld_file_stat stat;
 	char *next, *word;
 
 	for (int id = kldnext(0); id > 0; id = kldnext(id)) {
-		if (kldstat(id, &stat) == 0)
-			check("kldstat", (uintptr_t)stat.address);
+		stat.version = sizeof(stat);
+		if (kldstat(id, &stat) != 0)
+			err(TROUBLE, "kldstat");
+		check("kldstat", (uintptr_t)stat.address);
 	}
 	search_buffer("input", fread(buffer, 1, sizeof(buffer) - 1, stdin));
 	for (next = buffer; (word = strsep(&next, "\n")) != NULL;)

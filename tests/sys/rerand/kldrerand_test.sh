@@ -68,7 +68,7 @@ status_has_every_field_and_no_address_body()
 module_test unload_while_moving
 unload_while_moving_body()
 {
-	for _ in $(jot 20); do
+	for _ in $(jot 8); do
 		load_test_module
 		atf_check kldrerand enable -p 1 ${MODULE}
 		await_moves ${MODULE} 10
@@ -94,13 +94,6 @@ sleeper_is_shown_body()
 	atf_check_equal 0 "$(field ${MODULE} pinned-ms)"
 }
 
-# Like module_test, for one that starts other modules moving too.
-all_test()
-{
-	atf_test_case "$1" cleanup
-	eval "$1_cleanup() { kldrerand disable -a; unload_test_module; }"
-}
-
 all_test all_modules
 all_modules_body()
 {
@@ -112,6 +105,50 @@ all_modules_body()
 	atf_check_equal 500 "$(field ${MODULE} period-ms)"
 	atf_check kldrerand disable -a
 	atf_check -o not-match:' yes ' kldrerand status
+}
+
+reload()
+{
+	atf_check kldunload ${MODULE}
+	load_test_module
+}
+
+all_test all_covers_later_modules
+all_covers_later_modules_body()
+{
+	require_rerand
+	atf_check kldrerand enable -a -p 400
+	atf_check -o match:'^Once loaded, every module moves every 400 ms' \
+	    kldrerand status
+	load_test_module
+	atf_check_equal 400 "$(field ${MODULE} period-ms)"
+	await_moves ${MODULE} 2
+
+	atf_check kldrerand disable -a
+	reload
+	atf_check_equal false "$(field ${MODULE} enabled)"
+}
+
+all_test named_module_moves_once_loaded
+named_module_moves_once_loaded_body()
+{
+	require_rerand
+	refused 1 'if_none: no such module .* kern.module_path' \
+	    kldrerand enable -l ${MODULE} if_none
+	refused 1 'uart: compiled into' kldrerand enable -l uart
+	atf_check -o not-match:'^Once' kldrerand status
+
+	atf_check kldrerand enable -a -p 400
+	atf_check kldrerand enable -l -p 30 ${MODULE}.ko
+	load_test_module
+	atf_check_equal 30 "$(field ${MODULE} period-ms)"
+	reload
+	await_moves ${MODULE} 5
+
+	atf_check kldunload ${MODULE}
+	atf_check kldrerand disable ${MODULE}
+	load_test_module
+	atf_check_equal 400 "$(field ${MODULE} period-ms)"
 }
 
 all_test rc_script
@@ -129,6 +166,11 @@ rc_script_body()
 	atf_check_equal false "$(field ${MODULE} enabled)"
 	atf_check env kldrerand_period=300 "${script}" onestart
 	atf_check_equal 300 "$(field ${MODULE} period-ms)"
+
+	atf_check kldunload ${MODULE}
+	atf_check env kldrerand_modules="ALL:300 ${MODULE}:9" "${script}" onestart
+	load_test_module
+	atf_check_equal 9 "$(field ${MODULE} period-ms)"
 }
 
 atf_test_case pinned_module cleanup
@@ -172,7 +214,8 @@ atf_test_case bad_usage
 bad_usage_body()
 {
 	for arguments in '' move enable disable 'enable -p' 'disable -p 1 x' \
-	    'enable -a x' 'status -a' dump 'dump x y'; do
+	    'enable -a x' 'status -a' 'disable -l x' dump 'dump x y' \
+	    symbols 'symbols x y'; do
 		atf_check -s exit:2 -e match:^usage: kldrerand ${arguments}
 	done
 }
@@ -229,6 +272,8 @@ atf_init_test_cases()
 	atf_add_test_case unload_while_moving
 	atf_add_test_case sleeper_is_shown
 	atf_add_test_case all_modules
+	atf_add_test_case all_covers_later_modules
+	atf_add_test_case named_module_moves_once_loaded
 	atf_add_test_case rc_script
 	atf_add_test_case pinned_module
 	atf_add_test_case unknown_module

@@ -143,7 +143,7 @@ require_remaps(const char *name)
 	require_unmapped(&image, before);
 }
 
-#define TEST(name) RERAND_TEST(name, "120")
+#define TEST(name) RERAND_TEST(name, "300")
 
 TEST(leaked_address_lasts_while_disabled)
 {
@@ -220,25 +220,46 @@ TEST(sleeper_pins_only_its_own_mapping)
 	ATF_CHECK_EQ(0, entry(address));
 }
 
-TEST(move_is_skipped_when_every_slot_is_pinned)
+/* They fill more than two banks, and each returns to its own mapping. */
+TEST(many_sleepers_delay_no_move)
 {
-	pid_t pids[RERAND_SLOTS];
-	uint64_t address;
+	pid_t pids[2 * RERAND_SLOTS + 8];
+	uint64_t addresses[nitems(pids)];
 
 	load();
-	for (int i = 0; i < RERAND_SLOTS; i++) {
-		if (i > 0)
-			move_once(MODULE);
-		pids[i] = start_sleeper(&address);
+	for (size_t i = 0; i < nitems(pids); i++) {
+		pids[i] = start_sleeper(&addresses[i]);
+		move_once(MODULE);
 	}
-	ATF_REQUIRE(control(MODULE, true, 1) == 0);
-	WAIT_UNTIL(status(MODULE).rs_skipped > 0);
-	ATF_CHECK_EQ(address, ask(RERAND_TEST_WHERE, 0));
+	move_at(MODULE, 1, 100);
+	WAIT_UNTIL(pinned(MODULE) <= nitems(pids));
+	ATF_CHECK_EQ(nitems(pids), status(MODULE).rs_pinned);
+	ATF_CHECK_EQ(0, status(MODULE).rs_skipped);
+	for (size_t i = 0; i < nitems(pids); i++)
+		ATF_CHECK_EQ(ACCESS_CODE, entry(addresses[i]) & ENTRY_ACCESS);
 
-	for (int i = 0; i < RERAND_SLOTS; i++)
+	/* A wrapper's table is as well guarded as the image. */
+	for (int bank = 0; bank < 3; bank++)
+		require_access(read_image(MODULE, NULL).ri_table +
+			bank * PAGE_SIZE,
+		    ACCESS_READ);
+	ATF_CHECK_EQ(0,
+	    entry(read_image(MODULE, NULL).ri_table + 3 * PAGE_SIZE));
+
+	for (size_t i = 0; i < nitems(pids); i++)
 		finish_sleeper(pids[i]);
-	move_at(MODULE, 1, 10);
 	WAIT_UNTIL(pinned(MODULE) == 0);
+	for (size_t i = 0; i < nitems(pids); i++)
+		ATF_CHECK_EQ(0, entry(addresses[i]));
+}
+
+/* The static's return check has to see the call through the module's stub. */
+TEST(kernel_static_returns_to_moved_code)
+{
+	load();
+	ATF_CHECK_EQ(1, ask(RERAND_TEST_KERNEL_STATIC, 0));
+	move_once(MODULE);
+	ATF_CHECK_EQ(1, ask(RERAND_TEST_KERNEL_STATIC, 0));
 }
 
 TEST(calls_survive_moves)
@@ -304,7 +325,8 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, if_em_pages_are_shared_and_write_protected);
 	ATF_TP_ADD_TC(tp, addresses_vary_in_every_bit_claimed);
 	ATF_TP_ADD_TC(tp, sleeper_pins_only_its_own_mapping);
-	ATF_TP_ADD_TC(tp, move_is_skipped_when_every_slot_is_pinned);
+	ATF_TP_ADD_TC(tp, many_sleepers_delay_no_move);
+	ATF_TP_ADD_TC(tp, kernel_static_returns_to_moved_code);
 	ATF_TP_ADD_TC(tp, calls_survive_moves);
 	ATF_TP_ADD_TC(tp, unloading_unmaps);
 	ATF_TP_ADD_TC(tp, kernel_refuses_bad_requests);

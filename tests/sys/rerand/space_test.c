@@ -316,6 +316,14 @@ TEST(memory_is_flat_over_a_million_moves)
 	ATF_CHECK_EQ(status(MODULE).rs_retired, status(MODULE).rs_freed);
 }
 
+TEST(thread_stack_is_cleared_when_freed)
+{
+	const uint64_t word = 0x6b63617473;
+
+	load_both();
+	ATF_CHECK(ask(RERAND_PROBE_FREED_STACK, word) != word);
+}
+
 TEST(move_is_skipped_when_memory_is_short)
 {
 	load_both();
@@ -338,5 +346,6 @@ ATF_TP_ADD_TCS(tp)
 	ATF_TP_ADD_TC(tp, isolated_user_tables_lack_the_space);
 	ATF_TP_ADD_TC(tp, memory_is_flat_over_a_million_moves);
 	ATF_TP_ADD_TC(tp, move_is_skipped_when_memory_is_short);
+	ATF_TP_ADD_TC(tp, thread_stack_is_cleared_when_freed);
 	return (atf_no_error());
 }

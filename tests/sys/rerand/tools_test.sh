@@ -6,7 +6,7 @@
 . "$(atf_get_srcdir)/common.subr"
 
 # Two movable frames, no wrapper, then the thread's own stack to its end.
-SLEEPER='sleep_inside.movable sysctl_request.movable sysctl_root.* amd64_syscall'
+SLEEPER='sleep_inside.movable handle_sleep.movable sysctl_root.* amd64_syscall'
 
 moving()
 {
@@ -50,7 +50,7 @@ kdb_backtrace_body()
 	moving
 	ask backtrace >/dev/null
 	dmesg | tail -n 12 >trace
-	has_frames trace 'sysctl_request.movable sysctl_root.* amd64_syscall'
+	has_frames trace 'handle_backtrace.movable sysctl_root.* amd64_syscall'
 }
 
 module_test dump
@@ -79,7 +79,7 @@ fbt_body()
 	    END { printf("%d %d %#x\n", ins, outs, last); }'
 	atf_check test "$(field rerand_test moves)" -gt $((before + 10))
 	atf_check grep -qx "2000 2000 $(ask compute 7)" out
-	has_frames out '^sysctl_request.movable sysctl_root.* amd64_syscall'
+	has_frames out '^handle_compute.movable sysctl_root.* amd64_syscall'
 	atf_check -o match:sleep_inside dtrace -l -n fbt:rerand_test::entry
 }
 
@@ -103,7 +103,7 @@ sdt_body()
 	    -n 'rerand_test:::request { @[stack()] = count(); }'
 
 	# Its guarded call is no tail call, so sdt_probe() keeps a frame.
-	has_frames out '^sdt_probe sysctl_request.movable sysctl_root.* amd64_syscall'
+	has_frames out '^sdt_probe handle_compute.movable sysctl_root.* amd64_syscall'
 	atf_check grep -qx ' *2000' out
 }
 
@@ -115,11 +115,10 @@ profile_body()
 	atf_check -e ignore -o save:out dtrace -q -c "$(atf_get_srcdir)/ask spin 500" -n '
 	    profile-97 /arg0 && pid == $target/ { @a[arg0] = count(); @s[stack()] = count(); }
 	    END { printa("at %a\n", @a); }'
-	has_frames out 'spin.movable sysctl_request.movable sysctl_root'
+	has_frames out 'spin.movable handle_spin.movable sysctl_root'
 	atf_check grep -q '^at rerand_test.ko`spin.movable' out
 }
 
-# pmcstat(8) has no names for the movable part, so this checks the addresses.
 atf_test_case hwpmc cleanup
 hwpmc_head()
 {
@@ -128,15 +127,24 @@ hwpmc_head()
 hwpmc_body()
 {
 	require_module hwpmc
+
+	# hwpmc(4) would raise the count to this, and so take no sample.
+	sysctl -n kern.hwpmc.mincount >mincount
+	atf_check -o ignore sysctl kern.hwpmc.mincount=1
 	moving 20
 	atf_check -o ignore -e ignore \
-	    pmcstat -n 1 -S CLOCK.HARD -O log "$(atf_get_srcdir)/ask" spin 500
-	set -- $(kldstat -n rerand_test | tail -n 1)
-	pmcstat -R log | grep -oE '0x[0-9a-f]{16}' | cut -c 1-13 | sort -u >seen
-	atf_check grep -q "^$(echo "$3" | cut -c 1-13)" seen
+	    pmcstat -n 1 -S CLOCK.HARD -O log "$(atf_get_srcdir)/ask" spin 200
+	atf_check kldrerand symbols root
+	atf_check -o ignore -e ignore pmcstat -r "${PWD}/root" -R log -G graph
+	cat graph
+	atf_check -o match:' handle_spin.movable$' -o match:' sysctl_root' \
+	    grep -A 2 ' spin.movable @ .*/rerand_test.ko$' graph
+
+	atf_check -s exit:1 -e match:'root: File exists' kldrerand symbols root
 }
 hwpmc_cleanup()
 {
+	[ ! -s mincount ] || sysctl kern.hwpmc.mincount="$(cat mincount)"
 	unload_test_module
 }
 

@@ -1,19 +1,15 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * The requests of rerand_calls.h.  They give away addresses and keys, so only
- * root may make them, and the module is for tests alone.
+ * The requests of rerand_calls.h.
  */
 
 #include <sys/param.h>
 #include <sys/systm.h>
 #include <sys/callout.h>
-#include <sys/kernel.h>
 #include <sys/kthread.h>
-#include <sys/module.h>
 #include <sys/proc.h>
 #include <sys/stdarg.h>
-#include <sys/sysctl.h>
 
 #include <vm/vm.h>
 #include <vm/pmap.h>
@@ -23,9 +19,12 @@
 #include <machine/setjmp.h>
 #include <machine/stack.h>
 
-#include <security/rerand/rerand.h>
+#include <security/rerand/rerand_internal.h>
 
+#include "../request.h"
 #include "rerand_calls.h"
+
+TEST_MODULE(rerand_calls, );
 
 /* A volatile pointer makes a call really pass through the wrapper. */
 #define WRAPPED(function)                                          \
@@ -35,6 +34,8 @@
 	})
 
 #define FRAME_WORDS 256
+
+static u_int waiting;
 
 static uint64_t
 borrowed_stack(void)
@@ -71,7 +72,7 @@ caller(void)
 	return ((uintptr_t)__builtin_return_address(0));
 }
 
-static uint64_t
+static __noinline uint64_t
 use_kernel(void)
 {
 	size_t total, used;
@@ -122,8 +123,7 @@ firmware(int a, int b, int c, int d, int e)
 	return ((((a * 10 + b) * 10 + c) * 10 + d) * 10 + e);
 }
 
-static uint64_t
-use_signatures(void)
+REQUEST(rerand_calls, signatures)
 {
 	struct large l = { .words[19] = 1 };
 
@@ -166,10 +166,8 @@ spin_for(uint64_t ms)
 static void
 wait_for(uint64_t calls)
 {
-	static u_int waiting;
-	u_int round = atomic_fetchadd_int(&waiting, 1) / calls;
-
-	while (atomic_load_int(&waiting) / calls == round)
+	atomic_add_int(&waiting, 1);
+	while (atomic_load_int(&waiting) < calls)
 		sleep_for(200);
 }
 
@@ -205,8 +203,7 @@ end_nested(void *is_process)
 	WRAPPED(end)(is_process);
 }
 
-static uint64_t
-start_and_end(void)
+REQUEST(rerand_calls, exit)
 {
 	return (kthread_add(end_nested, NULL, NULL, NULL, 0, 0, "rrexit") ||
 	    kproc_create(end_nested, curthread, NULL, 0, 0, "rrexit"));
@@ -220,7 +217,7 @@ jump(struct _jmp_buf *buffer, int depth)
 	longjmp(buffer, 1);
 }
 
-static uint64_t
+static __noinline uint64_t
 jump_out(bool across_stacks)
 {
 	jmp_buf buffer;
@@ -245,62 +242,60 @@ overflow(uint64_t depth)
 	return (WRAPPED(overflow)(depth + 1) + frame[0]);
 }
 
-static uint64_t
-serve(uint64_t request, uint64_t argument)
+REQUEST(rerand_calls, stack)
 {
-	switch (request) {
-	case CALLS_STACK:
-		return (borrowed_stack());
-	case CALLS_KEY:
-		return (key());
-	case CALLS_MAPPED:
-		return (kernacc((void *)argument, 1, VM_PROT_READ));
-	case CALLS_KERNEL:
-		return (use_kernel());
-	case CALLS_SIGNATURES:
-		return (use_signatures());
-	case CALLS_SLEEP:
-		return (keep_frame(sleep_for, argument));
-	case CALLS_SPIN:
-		return (keep_frame(spin_for, argument));
-	case CALLS_WAIT:
-		return (keep_frame(wait_for, MAX(argument, 1)));
-	case CALLS_EXIT:
-		return (start_and_end());
-	case CALLS_LONGJMP:
-		return (jump_out(argument != 0));
-	case CALLS_OVERFLOW:
-		return (overflow(0));
-	default:
-		return (__LINE__);
-	}
+	return (borrowed_stack());
 }
 
-/* Insisting on a new value makes sysctl(9) check for root. */
-static int
-sysctl_request(SYSCTL_HANDLER_ARGS)
+REQUEST(rerand_calls, key)
 {
-	struct rerand_calls_query query;
-	uint64_t answer;
-	int error;
-
-	if (req->newptr == NULL)
-		return (EINVAL);
-	error = SYSCTL_IN(req, &query, sizeof(query));
-	if (error != 0)
-		return (error);
-	answer = serve(query.rq_request, query.rq_argument);
-	return (SYSCTL_OUT(req, &answer, sizeof(answer)));
-}
-SYSCTL_PROC(_debug, OID_AUTO, rerand_calls,
-    CTLTYPE_OPAQUE | CTLFLAG_RW | CTLFLAG_SKIP | CTLFLAG_MPSAFE, NULL, 0,
-    sysctl_request, "S,rerand_calls_query", "See rerand_calls.h");
-
-static int
-handle_event(module_t module __unused, int event, void *arg __unused)
-{
-	return (event == MOD_LOAD || event == MOD_UNLOAD ? 0 : EOPNOTSUPP);
+	return (key());
 }
 
-static moduledata_t calls_module = { "rerand_calls", handle_event, NULL };
-DECLARE_MODULE(rerand_calls, calls_module, SI_SUB_PSEUDO, SI_ORDER_ANY);
+REQUEST(rerand_calls, mapped)
+{
+	return (kernacc((void *)argument, 1, VM_PROT_READ));
+}
+
+REQUEST(rerand_calls, kernel)
+{
+	return (use_kernel());
+}
+
+REQUEST(rerand_calls, sleep)
+{
+	return (keep_frame(sleep_for, argument));
+}
+
+REQUEST(rerand_calls, spin)
+{
+	return (keep_frame(spin_for, argument));
+}
+
+REQUEST(rerand_calls, wait)
+{
+	return (keep_frame(wait_for, argument));
+}
+
+REQUEST(rerand_calls, stall)
+{
+	sx_xlock(&rerand_lock);
+	wait_for(argument);
+	sx_xunlock(&rerand_lock);
+	return (0);
+}
+
+REQUEST(rerand_calls, waiting)
+{
+	return (atomic_load_int(&waiting));
+}
+
+REQUEST(rerand_calls, longjmp)
+{
+	return (jump_out(argument != 0));
+}
+
+REQUEST(rerand_calls, overflow)
+{
+	return (overflow(0));
+}

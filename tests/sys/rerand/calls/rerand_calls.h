@@ -1,34 +1,38 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * A movable module that tells how it was called.  A request is the new value of
- * the sysctl, and the answer its old one.
+ * A movable module that tells how it was called.  See ../request.h.
  */
 
 #ifndef _RERAND_CALLS_H_
 #define _RERAND_CALLS_H_
 
-#define RERAND_CALLS_SYSCTL "debug.rerand_calls"
+/* The borrowed stack's base, or 0 on its own. */
+#define CALLS_STACK   "debug.rerand_calls.stack"
+/* What a return address is xored with. */
+#define CALLS_KEY     "debug.rerand_calls.key"
+/* 1 if the argument's page is mapped. */
+#define CALLS_MAPPED  "debug.rerand_calls.mapped"
+/* How many calls have come to "wait" or "stall". */
+#define CALLS_WAITING "debug.rerand_calls.waiting"
 
-/* All but the first two answer 0 for success. */
-enum rerand_calls_request {
-	CALLS_STACK,	  /* the borrowed stack's base, or 0 on its own */
-	CALLS_KEY,	  /* what a return address is xored with */
-	CALLS_MAPPED,	  /* 1 if the argument's page is mapped */
-	CALLS_KERNEL,	  /* uses what in FreeBSD depends on td_kstack */
-	CALLS_SIGNATURES, /* calls through wrappers of unusual types */
-	CALLS_SLEEP,	  /* for so many milliseconds, with a full frame */
-	CALLS_SPIN,	  /* likewise, but busy, and with timer interrupts */
-	CALLS_WAIT,	  /* until that many calls are waiting */
-	CALLS_EXIT,	  /* starts a thread and a process that end inside */
-	CALLS_LONGJMP, /* leaves two wrappers by longjmp(); with 1, a stack too
-			*/
-	CALLS_OVERFLOW /* recurses until the kernel panics */
-};
-
-struct rerand_calls_query {
-	uint64_t rq_request;
-	uint64_t rq_argument;
-};
+/* Uses what in FreeBSD depends on td_kstack.  From here on, 0 is success. */
+#define CALLS_KERNEL	 "debug.rerand_calls.kernel"
+/* Calls through wrappers of unusual types. */
+#define CALLS_SIGNATURES "debug.rerand_calls.signatures"
+/* Sleeps for so many milliseconds, with a full frame. */
+#define CALLS_SLEEP	 "debug.rerand_calls.sleep"
+/* Likewise, but busy, and with timer interrupts. */
+#define CALLS_SPIN	 "debug.rerand_calls.spin"
+/* Waits until that many calls have come. */
+#define CALLS_WAIT	 "debug.rerand_calls.wait"
+/* Likewise, and holds the mover up meanwhile. */
+#define CALLS_STALL	 "debug.rerand_calls.stall"
+/* Starts a thread and a process that end inside. */
+#define CALLS_EXIT	 "debug.rerand_calls.exit"
+/* Leaves two wrappers by longjmp(); with 1, a stack too. */
+#define CALLS_LONGJMP	 "debug.rerand_calls.longjmp"
+/* Recurses until the kernel panics. */
+#define CALLS_OVERFLOW	 "debug.rerand_calls.overflow"
 
 #endif /* !_RERAND_CALLS_H_ */

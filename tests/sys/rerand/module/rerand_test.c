@@ -1,26 +1,28 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * The sysctls of rerand_test.h.  They give away addresses, so only root may use
- * them, and the module is for tests alone.
+ * The requests of rerand_test.h.
  */
 
 #include <sys/param.h>
 #include <sys/systm.h>
 #include <sys/kdb.h>
-#include <sys/kernel.h>
-#include <sys/module.h>
 #include <sys/sdt.h>
-#include <sys/sysctl.h>
 
 #include <vm/vm.h>
 #include <vm/pmap.h>
 #include <vm/vm_param.h>
 
+#include "../request.h"
 #include "rerand_test.h"
+
+TEST_MODULE(rerand_test, );
 
 SDT_PROVIDER_DEFINE(rerand_test);
 SDT_PROBE_DEFINE0(rerand_test, , , request);
+
+/* A static function of kern_module.c. */
+int modevent_nop(module_t, int, void *);
 
 static uint64_t kept, sleeper, sleeper_stack;
 
@@ -61,97 +63,70 @@ page_entry(uint64_t address)
 	    trunc_page(pmap_kextract(address)));
 }
 
-enum {
-	WHERE,
-	SLEEP,
-	SLEEPER,
-	SLEEPER_STACK,
-	BACKTRACE,
-	KEEP,
-	SPIN,
-	LOAD,
-	POINTER,
-	COMPUTE,
-	ENTRY,
-	DIRECT
-};
-
-static __always_inline uint64_t
-serve(int request, uint64_t argument)
+REQUEST(rerand_test, where)
 {
-	switch (request) {
-	case WHERE:
-		return (rerand_test_where());
-	case SLEEP:
-		return (sleep_inside());
-	case SLEEPER:
-		return (sleeper);
-	case SLEEPER_STACK:
-		return (sleeper_stack);
-	case BACKTRACE:
-		kdb_backtrace();
-		return (0);
-	case KEEP:
-		atomic_store_64(&kept, rerand_test_where());
-		return (0);
-	case SPIN:
-		return (spin(argument));
-	case LOAD:
-		return (*(volatile uint64_t *)argument);
-	case POINTER:
-		return ((uintptr_t)rerand_test_where);
-	case COMPUTE:
-		return (rerand_test_compute(argument));
-	case ENTRY:
-		return (page_entry(argument));
-	default:
-		return (page_entry(PHYS_TO_DMAP(argument)));
-	}
+	return (rerand_test_where());
 }
 
-/* Insisting on a new value makes sysctl(9) check for root. */
-static int
-sysctl_request(SYSCTL_HANDLER_ARGS)
+REQUEST(rerand_test, sleep)
 {
-	uint64_t value;
-	int error;
+	return (sleep_inside());
+}
 
-	if (req->newptr == NULL)
-		return (EINVAL);
-	error = SYSCTL_IN(req, &value, sizeof(value));
-	if (error != 0)
-		return (error);
+REQUEST(rerand_test, sleeper)
+{
+	return (sleeper);
+}
+
+REQUEST(rerand_test, sleeper_stack)
+{
+	return (sleeper_stack);
+}
+
+REQUEST(rerand_test, backtrace)
+{
+	kdb_backtrace();
+	return (0);
+}
+
+REQUEST(rerand_test, keep)
+{
+	atomic_store_64(&kept, rerand_test_where());
+	return (0);
+}
+
+REQUEST(rerand_test, spin)
+{
+	return (spin(argument));
+}
+
+REQUEST(rerand_test, load)
+{
+	return (*(volatile uint64_t *)argument);
+}
+
+REQUEST(rerand_test, pointer)
+{
+	return ((uintptr_t)rerand_test_where);
+}
+
+REQUEST(rerand_test, compute)
+{
 	SDT_PROBE0(rerand_test, , , request);
-	value = serve(arg2, value);
-	return (SYSCTL_OUT(req, &value, sizeof(value)));
+	return (rerand_test_compute(argument));
 }
 
-static SYSCTL_NODE(_debug, OID_AUTO, rerand_test, CTLFLAG_RD | CTLFLAG_MPSAFE,
-    NULL, "Tests of moving modules");
-
-#define REQUEST(name, number)                                               \
-	SYSCTL_PROC(_debug_rerand_test, OID_AUTO, name,                     \
-	    CTLTYPE_U64 | CTLFLAG_RW | CTLFLAG_SKIP | CTLFLAG_MPSAFE, NULL, \
-	    number, sysctl_request, "QU", "See rerand_test.h")
-
-REQUEST(where, WHERE);
-REQUEST(sleep, SLEEP);
-REQUEST(sleeper, SLEEPER);
-REQUEST(sleeper_stack, SLEEPER_STACK);
-REQUEST(backtrace, BACKTRACE);
-REQUEST(keep, KEEP);
-REQUEST(spin, SPIN);
-REQUEST(load, LOAD);
-REQUEST(pointer, POINTER);
-REQUEST(compute, COMPUTE);
-REQUEST(entry, ENTRY);
-REQUEST(direct, DIRECT);
-
-static int
-handle_event(module_t module __unused, int event, void *arg __unused)
+REQUEST(rerand_test, entry)
 {
-	return (event == MOD_LOAD || event == MOD_UNLOAD ? 0 : EOPNOTSUPP);
+	return (page_entry(argument));
 }
 
-static moduledata_t rerand_test_module = { "rerand_test", handle_event, NULL };
-DECLARE_MODULE(rerand_test, rerand_test_module, SI_SUB_PSEUDO, SI_ORDER_ANY);
+REQUEST(rerand_test, direct)
+{
+	return (page_entry(PHYS_TO_DMAP(argument)));
+}
+
+REQUEST(rerand_test, kernel_static)
+{
+	return (modevent_nop(NULL, MOD_UNLOAD, NULL) == EBUSY);
+}

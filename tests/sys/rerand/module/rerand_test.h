@@ -1,8 +1,7 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * A movable module that tells its secrets.  Each request is a read of one of
- * the sysctls below, with the argument as the new value; all are uint64_t.
+ * A movable module that tells its secrets.  See ../request.h.
  */
 
 #ifndef _RERAND_TEST_H_
@@ -32,9 +31,11 @@
 #define RERAND_TEST_ENTRY	  "debug.rerand_test.entry"
 /* The same for a physical address's place in the direct map. */
 #define RERAND_TEST_DIRECT	  "debug.rerand_test.direct"
+/* 1 if a static function of the kernel's gives the right answer. */
+#define RERAND_TEST_KERNEL_STATIC "debug.rerand_test.kernel_static"
 
 /* Takes a range, and counts the words of kernel memory that lie within it. */
-#define RERAND_TEST_SCAN "debug.rerand_test_scan"
+#define RERAND_TEST_SCAN "debug.rerand_test.scan"
 
 /* The start is negated so that a search does not find its own argument. */
 struct rerand_test_range {

@@ -1,21 +1,18 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * The sysctls of rerand_probe.h.  They give away addresses, so only root may
- * use them, and the module is for tests alone.
+ * The requests of rerand_probe.h.
  */
 
 #include <sys/param.h>
 #include <sys/systm.h>
-#include <sys/kernel.h>
 #include <sys/kthread.h>
-#include <sys/module.h>
 #include <sys/proc.h>
 #include <sys/sched.h>
-#include <sys/sysctl.h>
 
 #include <vm/vm.h>
 #include <vm/pmap.h>
+#include <vm/vm_extern.h>
 #include <vm/vm_map.h>
 #include <vm/vm_page.h>
 
@@ -24,6 +21,7 @@
 #include <security/rerand/rerand_internal.h>
 #include <security/rerand/rerand_refs.h>
 
+#include "../request.h"
 #include "rerand_probe.h"
 
 /* An emulator is slow to flush its TLB, so this many moves share that. */
@@ -57,17 +55,18 @@ move(void)
 	if (rm->rm_status.rs_moves == moves)
 		return (0);
 	return (rm->rm_start +
-	    rm->rm_image
-		->ri_displacement[rerand_refs_current(rm->rm_image->ri_refs)]);
+	    *rerand_displacement(rm,
+		rerand_refs_current(rm->rm_image->ri_refs)));
 }
 
-static int
-sample(struct sysctl_req *req, uint64_t count)
+HANDLER(rerand_probe, sample)
 {
-	uint64_t *addresses;
+	uint64_t *addresses, count;
 	size_t batch;
-	int error = 0;
+	int error;
 
+	if ((error = take_argument(req, &count, sizeof(count))) != 0)
+		return (error);
 	if (count > RERAND_PROBE_SAMPLE_MAX)
 		return (EINVAL);
 	addresses = mallocarray(BATCH, sizeof(*addresses), M_TEMP, M_WAITOK);
@@ -84,8 +83,7 @@ sample(struct sysctl_req *req, uint64_t count)
 	return (error);
 }
 
-static uint64_t
-starve(void)
+REQUEST(rerand_probe, starve)
 {
 	struct spglist taken = SLIST_HEAD_INITIALIZER(taken);
 	uint64_t address;
@@ -107,14 +105,13 @@ starve(void)
 	return (address);
 }
 
-static uint64_t
-user_entry(uint64_t address)
+REQUEST(rerand_probe, user_entry)
 {
 	pmap_t pmap = vmspace_pmap(curproc->p_vmspace);
 	const uint64_t *top;
 
 	top = pmap->pm_pmltopu != NULL ? pmap->pm_pmltopu : pmap->pm_pmltop;
-	return (top[(address >> (la57 ? PML5SHIFT : PML4SHIFT)) % NPTEPG]);
+	return (top[(argument >> (la57 ? PML5SHIFT : PML4SHIFT)) % NPTEPG]);
 }
 
 static void
@@ -126,8 +123,7 @@ idle_inside(void *arg __unused)
 	kthread_exit();
 }
 
-static int
-start_thread(void)
+REQUEST(rerand_probe, thread)
 {
 	int error;
 
@@ -137,73 +133,38 @@ start_thread(void)
 	return (error);
 }
 
-enum {
-	SAMPLE,
-	STARVE,
-	PAGES,
-	SHOOTDOWNS,
-	THREAD,
-	USER_ENTRY
-};
-
-/* Insisting on a new value makes sysctl(9) check for root. */
-static int
-sysctl_request(SYSCTL_HANDLER_ARGS)
+REQUEST(rerand_probe, pages)
 {
-	uint64_t value;
-	int error;
-
-	if (req->newptr == NULL)
-		return (EINVAL);
-	error = SYSCTL_IN(req, &value, sizeof(value));
-	if (error != 0)
-		return (error);
-	switch (arg2) {
-	case SAMPLE:
-		return (sample(req, value));
-	case STARVE:
-		value = starve();
-		break;
-	case PAGES:
-		value = rerand_space_counts.rc_tables;
-		break;
-	case SHOOTDOWNS:
-		value = rerand_space_counts.rc_shootdowns;
-		break;
-	case THREAD:
-		value = start_thread();
-		break;
-	default:
-		value = user_entry(value);
-		break;
-	}
-	return (SYSCTL_OUT(req, &value, sizeof(value)));
+	return (rerand_space_counts.rc_tables);
 }
 
-static SYSCTL_NODE(_debug, OID_AUTO, rerand_probe, CTLFLAG_RD | CTLFLAG_MPSAFE,
-    NULL, "Tests of the space that modules move in");
-
-#define REQUEST(name, number)                                               \
-	SYSCTL_PROC(_debug_rerand_probe, OID_AUTO, name,                    \
-	    CTLTYPE_U64 | CTLFLAG_RW | CTLFLAG_SKIP | CTLFLAG_MPSAFE, NULL, \
-	    number, sysctl_request, "QU", "See rerand_probe.h")
-
-REQUEST(sample, SAMPLE);
-REQUEST(starve, STARVE);
-REQUEST(pages, PAGES);
-REQUEST(shootdowns, SHOOTDOWNS);
-REQUEST(thread, THREAD);
-REQUEST(user_entry, USER_ENTRY);
-
-static int
-handle_event(module_t module __unused, int event, void *arg __unused)
+REQUEST(rerand_probe, shootdowns)
 {
-	unloading = event == MOD_UNLOAD;
-	while (unloading && atomic_load_int(&threads) != 0)
+	return (rerand_space_counts.rc_shootdowns);
+}
+
+/* Stacks of an unusual size are freed at once, where others are cached. */
+REQUEST(rerand_probe, freed_stack)
+{
+	struct thread *td = malloc(sizeof(*td), M_TEMP, M_WAITOK | M_ZERO);
+	volatile uint64_t *word;
+
+	while (!vm_thread_new(td, kstack_pages + 1))
+		pause("rrprobe", 1);
+	word = (uint64_t *)PHYS_TO_DMAP(vtophys(td->td_kstack + PAGE_SIZE / 2));
+	*word = argument;
+	vm_thread_dispose(td);
+	argument = *word;
+	free(td, M_TEMP);
+	return (argument);
+}
+
+static void
+end_threads(void)
+{
+	unloading = true;
+	while (atomic_load_int(&threads) != 0)
 		pause("rrprobe", hz / 10);
-	return (event == MOD_LOAD || event == MOD_UNLOAD ? 0 : EOPNOTSUPP);
 }
 
-static moduledata_t probe_module = { "rerand_probe", handle_event, NULL };
-DECLARE_MODULE(rerand_probe, probe_module, SI_SUB_PSEUDO, SI_ORDER_ANY);
-MODULE_VERSION(rerand_probe, 1);
+TEST_MODULE(rerand_probe, end_threads());
