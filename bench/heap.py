@@ -12,7 +12,6 @@ from pathlib import Path
 VM = Path(__file__).resolve().parents[1] / "release/adelie-vm"
 JOB = """set -e
 echo heap-KiB $(($(sysctl -n vm.uma_kmem_total) / 1024))
-echo wired-KiB $(($(sysctl -n vm.stats.vm.v_wire_count) * 4))
 /usr/libexec/adelie/web
 kldload heap_bench
 sysctl -n debug.heap_bench

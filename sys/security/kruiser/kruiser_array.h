@@ -144,9 +144,11 @@ kruiser_add(const struct kruiser_array *array, uint32_t number, void *memory,
 	page = (struct kruiser_page){ entry, number, version };
 	secret = kruiser_page_secret(array, &page);
 	for (i = 0; i + KRUISER_BLOCK <= entry.ke_count; i += KRUISER_BLOCK) {
-		kruiser_canaries(secret, i, canaries);
+		uint32_t block[KRUISER_BLOCK]; /* stays in registers */
+
+		kruiser_canaries(secret, i, block);
 		for (unsigned j = 0; j < KRUISER_BLOCK; j++, at += step)
-			KRUISER_STORE(&words[at], canaries[j]);
+			KRUISER_STORE(&words[at], block[j]);
 	}
 	if (i < kruiser_ncanaries(&entry))
 		kruiser_canaries(secret, i, canaries);

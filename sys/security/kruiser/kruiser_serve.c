@@ -166,6 +166,13 @@ take_page(struct kruiser_span *span, struct kruiser_entry *entry)
 	return (page);
 }
 
+static __always_inline uint32_t
+page_number(vm_offset_t page)
+{
+	return (atop(
+	    VIRT_IN_DMAP(page) ? DMAP_TO_PHYS(page) : pmap_kextract(page)));
+}
+
 static __noinline bool
 add(struct kruiser_span *span)
 {
@@ -177,8 +184,8 @@ add(struct kruiser_span *span)
 
 	while (span->ks_count > 0) {
 		page = take_page(span, &entry);
-		added &= kruiser_add(&array, atop(pmap_kextract(page)),
-		    (void *)page, entry);
+		added &= kruiser_add(&array, page_number(page), (void *)page,
+		    entry);
 	}
 	if (__predict_false(!added)) {
 		private = lock();
@@ -197,7 +204,7 @@ remove(struct kruiser_span *span)
 
 	while (span->ks_count > 0) {
 		page = take_page(span, &entry);
-		kruiser_remove(&array, atop(pmap_kextract(page)), (void *)page,
+		kruiser_remove(&array, page_number(page), (void *)page,
 		    found_at_release, NULL);
 	}
 }
