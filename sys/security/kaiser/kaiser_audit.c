@@ -96,7 +96,8 @@ sysctl_audit(SYSCTL_HANDLER_ARGS)
 	if (error == 0)
 		error = sysctl_wire_old_buffer(req, 0);
 	if (error == 0)
-		error = pget(*(int *)arg1, PGET_WANTREAD, &p);
+		error = pget(*(int *)arg1,
+		    PGET_CANSEE | PGET_HOLD | PGET_NOTWEXIT, &p);
 	if (error != 0)
 		return (error);
 	space = (p->p_flag & P_KPROC) == 0 ? vmspace_acquire_ref(p) : NULL;

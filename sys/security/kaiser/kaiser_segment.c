@@ -75,9 +75,13 @@ kaiser_tss_switch(void)
 	struct amd64tss *tss = PCPU_GET(curpcb)->pcb_tssp;
 	const struct amd64tss *common;
 
-	if (__predict_true(tss == NULL) || STANDIN(tss) == NULL)
+	if (__predict_true(tss == NULL))
 		return;
+
+	/* FreeBSD would leave it the stacks of the CPU where it was made. */
 	copy_stacks(tss, PCPU_PTR(common_tss));
+	if (STANDIN(tss) == NULL)
+		return;
 	common = &kaiser_standin()->pc_common_tss;
 	copy_stacks(STANDIN(tss), common);
 	STANDIN(tss)->tss_rsp0 = common->tss_rsp0;
