@@ -10,6 +10,8 @@
 #include <sys/sysctl.h>
 
 #include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -134,12 +136,16 @@ bytes_for(enum kaiser_reason reason)
 	return (bytes);
 }
 
-int
-words_between(uint64_t low, uint64_t high)
+/*
+ * Counts the words whose halves are in these ranges.  A whole bound in one of
+ * our registers could itself be saved in those pages.
+ */
+static int
+count_words(uint32_t top_from, uint32_t top_to, uint32_t from, uint32_t to)
 {
 	size_t count;
 	struct kaiser_page *pages = audit(&count);
-	uint64_t words[PAGE_SIZE / sizeof(uint64_t)];
+	uint32_t words[PAGE_SIZE / sizeof(uint64_t)][2];
 	int found = 0, memory;
 
 	MUST(memory = open("/dev/mem", O_RDONLY));
@@ -150,12 +156,25 @@ words_between(uint64_t low, uint64_t high)
 			continue;
 		ATF_REQUIRE_EQ(PAGE_SIZE,
 		    pread(memory, words, PAGE_SIZE, pages[i].kp_physical));
-		for (size_t w = 0; w < nitems(words); w++)
-			found += words[w] >= low && words[w] <= high;
+		for (size_t w = 0; w < nitems(words); w++) {
+			if (words[w][1] < top_from || words[w][1] > top_to ||
+			    words[w][0] < from || words[w][0] > to)
+				continue;
+			printf("%#lx holds %#x%08x\n",
+			    pages[i].kp_address + w * sizeof(*words),
+			    words[w][1], words[w][0]);
+			found++;
+		}
 	}
 	close(memory);
 	free(pages);
 	return (found);
+}
+
+int
+pointers_to(uint64_t address)
+{
+	return (count_words(address >> 32, address >> 32, address, address));
 }
 
 /* docs/placement.md has the ranges. */
@@ -163,6 +182,6 @@ int
 random_pointers(void)
 {
 	if (number("vm.pmap.la57") != 0)
-		return (words_between(0xff41000000000000, 0xfffeffffffffffff));
-	return (words_between(0xffff848000000000, 0xfffff5ffffffffff));
+		return (count_words(0xff410000, 0xfffeffff, 0, UINT32_MAX));
+	return (count_words(0xffff8480, 0xfffff5ff, 0, UINT32_MAX));
 }

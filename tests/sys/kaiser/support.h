@@ -50,8 +50,8 @@ struct kaiser_page *audit(size_t *count);
 bool is_mapped(uint64_t address);
 uint64_t bytes_for(enum kaiser_reason reason);
 
-/* How many words of their data lie in this range, ends included. */
-int words_between(uint64_t low, uint64_t high);
+/* How many words of their data hold this address. */
+int pointers_to(uint64_t address);
 
 /* How many point to where modules and their stacks are placed at random. */
 int random_pointers(void);

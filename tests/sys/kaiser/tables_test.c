@@ -93,8 +93,7 @@ TEST(nmi_leaves_nothing, "An NMI in a module leaves no pointer in sight")
 	ATF_CHECK_EQ(exposed, is_mapped(seen.nmi_frame));
 	if (number("vm.pmap.pti") == 0)
 		return;
-	ATF_CHECK_EQ(exposed,
-	    words_between(seen.nmi_stack, seen.nmi_stack) > 0);
+	ATF_CHECK_EQ(exposed, pointers_to(seen.nmi_stack) > 0);
 	if (feature_present("rerand"))
 		ATF_CHECK_EQ(exposed, random_pointers() > 0);
 }
