@@ -68,13 +68,15 @@ class Tables:
         gates = struct.iter_unpack("<H4xHI4x", self.read(cpu.tables["IDT"]))
         return [low | middle << 16 | high << 32 for low, middle, high in gates]
 
+    def is_secret(self, word: int) -> bool:
+        """Whether it points into the kernel's half, but not its map."""
+        return (1 << 64) - (1 << (self.bits - 1)) <= word < KERNEL_MAP
+
     def stray_pointers(self) -> list[str]:
-        """Describe the words of data that point into the kernel's half, but not its map."""
-        half = (1 << 64) - (1 << (self.bits - 1))
         return [
             f"{page.address + 8 * index:#x} holds {word:#x}"
             for page in self.pages.values()
             if not page.executable and page.physical != 0
             for index, word in enumerate(struct.unpack("<512Q", self.debugger.page(page.physical)))
-            if half <= word < KERNEL_MAP and not is_gdt_operand(word, page)
+            if self.is_secret(word) and not is_gdt_operand(word, page)
         ]

@@ -100,9 +100,12 @@ new_standin(struct pcpu *pc)
 	struct landing *landings = (struct landing *)(standin + 1) - LANDINGS;
 	const struct amd64tss *real = &pc->pc_common_tss;
 	struct amd64tss *tss = &standin->pc_common_tss;
-	vm_page_t m = vm_page_alloc_noobj(
-	    VM_ALLOC_WIRED | VM_ALLOC_ZERO | VM_ALLOC_WAITOK);
+	vm_page_t m = vm_page_alloc_noobj_domain(pc->pc_domain,
+	    VM_ALLOC_WIRED | VM_ALLOC_ZERO);
 
+	if (m == NULL)
+		m = vm_page_alloc_noobj(
+		    VM_ALLOC_WIRED | VM_ALLOC_ZERO | VM_ALLOC_WAITOK);
 	pmap_qenter(va, &m, 1);
 
 	/* pc_ucr3 stays 0: the entry code asks only whether there is one. */

@@ -19,6 +19,7 @@
 #include <vm/vm_extern.h>
 
 #include <machine/pcb.h>
+#include <machine/segments.h>
 #include <machine/sysarch.h>
 #include <machine/tss.h>
 
@@ -31,7 +32,11 @@
 __typeof(pmap_pti_add_kva) kaiser_ldt_add, kaiser_tss_add;
 __typeof(amd64_set_ioperm) kaiser_set_ports, kaiser_set_ports_real;
 void kaiser_tss_free(struct thread *), kaiser_tss_free_real(struct thread *);
-void kaiser_tss_switch(void);
+void kaiser_tss_leave(void), kaiser_tss_arrive(void);
+
+/* And it has these as numbers. */
+CTASSERT(offsetof(struct amd64tss, tss_ist1) == 36);
+CTASSERT(offsetof(struct amd64tss, tss_ist4) == 60);
 
 void
 kaiser_ldt_add(vm_offset_t start, vm_offset_t end, bool execute)
@@ -59,32 +64,32 @@ kaiser_tss_add(vm_offset_t start, vm_offset_t end, bool execute)
 	kaiser_map(start, start, end - start, 0, KAISER_PORTS);
 }
 
-static void
-copy_stacks(struct amd64tss *to, const struct amd64tss *from)
+/* From cpu_switch(), before it lets go of the old thread. */
+void
+kaiser_tss_leave(void)
 {
-	to->tss_ist1 = from->tss_ist1;
-	to->tss_ist2 = from->tss_ist2;
-	to->tss_ist3 = from->tss_ist3;
-	to->tss_ist4 = from->tss_ist4;
+	struct amd64tss *common = PCPU_PTR(common_tss);
+	struct system_segment_descriptor *descriptor = PCPU_GET(tss);
+
+	if (__predict_true(PCPU_GET(tssp) == common))
+		return;
+	descriptor->sd_lobase = (uintptr_t)common;
+	descriptor->sd_hibase = (uintptr_t)common >> 24;
+	descriptor->sd_type = SDT_SYSTSS;
+	ltr(GSEL(GPROC0_SEL, SEL_KPL));
+	PCPU_SET(tssp, common);
 }
 
 /* From cpu_switch(), once it is on the new thread's stack. */
 void
-kaiser_tss_switch(void)
+kaiser_tss_arrive(void)
 {
-	struct amd64tss *tss = PCPU_GET(curpcb)->pcb_tssp;
-	const struct amd64tss *common;
+	const struct amd64tss *tss = PCPU_GET(curpcb)->pcb_tssp;
 
-	if (__predict_true(tss == NULL))
-		return;
-
-	/* FreeBSD would leave it the stacks of the CPU where it was made. */
-	copy_stacks(tss, PCPU_PTR(common_tss));
-	if (STANDIN(tss) == NULL)
-		return;
-	common = &kaiser_standin()->pc_common_tss;
-	copy_stacks(STANDIN(tss), common);
-	STANDIN(tss)->tss_rsp0 = common->tss_rsp0;
+	if (__predict_false(tss != NULL) && STANDIN(tss) != NULL) {
+		*STANDIN(tss) = kaiser_standin()->pc_common_tss;
+		STANDIN(tss)->tss_iobase = tss->tss_iobase;
+	}
 }
 
 int
@@ -99,12 +104,11 @@ kaiser_set_ports(struct thread *td, struct i386_ioperm_args *args)
 		struct amd64tss *standin = kmem_malloc(PAGE_SIZE,
 		    M_WAITOK | M_ZERO);
 
-		standin->tss_iobase = tss->tss_iobase;
 		kaiser_map((vm_offset_t)tss, (vm_offset_t)standin, PAGE_SIZE, 0,
 		    KAISER_PORTS);
 		critical_enter();
 		tss->tss_rsp2 = (uintptr_t)standin;
-		kaiser_tss_switch();
+		kaiser_tss_arrive();
 		critical_exit();
 	}
 	memcpy(STANDIN(tss) + 1, tss + 1, PAGE_SIZE - sizeof(*tss));

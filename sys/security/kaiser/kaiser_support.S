@@ -15,7 +15,8 @@
 kaiser_invalidate:
 	pushfq
 	cli
-	.irp	saved, rbp, rbx, r12, r13, r14, r15
+	movq	%rbp, %rax	/* kinst would probe a function that pushes it */
+	.irp	saved, rax, rbx, r12, r13, r14, r15
 	pushq	%\saved
 	.endr
 	movq	%rsp, %gs:KAISER_PC_SCRATCH_RSP
@@ -29,9 +30,10 @@ kaiser_invalidate:
 	jb	1b
 	movq	%rsi, %cr3
 	movq	%gs:KAISER_PC_SCRATCH_RSP, %rsp
-	.irp	saved, r15, r14, r13, r12, rbx, rbp
+	.irp	saved, r15, r14, r13, r12, rbx, rax
 	popq	%\saved
 	.endr
+	movq	%rax, %rbp
 	popfq
 	ret
 	.size	kaiser_invalidate, . - kaiser_invalidate

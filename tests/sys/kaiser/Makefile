@@ -5,7 +5,8 @@
 
 TESTSDIR=	${TESTSBASE}/sys/kaiser
 
-ATF_TESTS_C=	abi_test entry_test tables_test
+ATF_TESTS_C=	abi_test entry_test tables_test tlb_test
+LIBADD.tlb_test=	pthread
 ATF_TESTS_SH=	kaiseraudit_test probe_test
 TEST_METADATA+=	is_exclusive="true" required_user="root"
 

@@ -75,13 +75,22 @@ TEST(nmis, "NMIs may come at any time, and their handler's stack is hidden")
 	check_nothing_shows();
 }
 
-TEST(visit, "The kernel can flush user mode's tables from inside them")
+TEST(visit, "NMIs may come while the kernel visits user mode's tables")
 {
 	require_enabled();
 	start_storm();
 	while (ask(KAISER_TEST_INVALIDATE).visiting_nmis < ENOUGH_NMIS / 10)
 		check_nothing_shows();
 	check_nothing_shows();
+}
+
+static long
+traps_but_nmis(void)
+{
+	long traps = number("vm.stats.sys.v_trap");
+	struct kaiser_test_state seen = ask(KAISER_TEST_LOOK);
+
+	return (traps - seen.user_nmis - seen.kernel_nmis);
 }
 
 TEST(debug_in_entry, "A debug trap may come before the tables are switched")
@@ -93,10 +102,10 @@ TEST(debug_in_entry, "A debug trap may come before the tables are switched")
 
 	/* The trap repeats until an NMI ends it, which may be too soon. */
 	do {
-		before = number("vm.stats.sys.v_trap");
+		before = traps_but_nmis();
 		ask(KAISER_TEST_BREAKPOINT);
 		ATF_REQUIRE_EQ(parent, getppid());
-	} while (number("vm.stats.sys.v_trap") - before < 20);
+	} while (traps_but_nmis() - before < 20);
 	check_nothing_shows();
 }
 
@@ -257,16 +266,19 @@ TEST(released, "A process's LDT and TSS leave the tables with it")
 	struct user_segment_descriptor none = { 0 };
 	struct i386_ldt_args ldt = { 20, &none, 1 };
 	struct i386_ioperm_args ports = { LOW_PORT, 1, true };
-	uint64_t before;
+	uint64_t before, ports_before;
 	int status;
 	pid_t child;
 
 	require_enabled();
-	before = bytes_for(KAISER_LDT) + bytes_for(KAISER_PORTS);
+	ports_before = bytes_for(KAISER_PORTS);
+	before = bytes_for(KAISER_LDT) + ports_before;
 	MUST(child = fork());
 	if (child == 0)
 		_exit(sysarch(I386_SET_LDT, &ldt) == -1 ||
-		    sysarch(I386_SET_IOPERM, &ports) != 0);
+		    sysarch(I386_SET_IOPERM, &ports) != 0 ||
+		    bytes_for(KAISER_LDT) == 0 ||
+		    bytes_for(KAISER_PORTS) <= ports_before);
 	MUST(waitpid(child, &status, 0));
 	ATF_CHECK_EQ(0, status);
 	ATF_CHECK_EQ(before, bytes_for(KAISER_LDT) + bytes_for(KAISER_PORTS));
