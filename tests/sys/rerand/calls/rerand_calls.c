@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <sys/systm.h>
 #include <sys/callout.h>
+#include <sys/kdb.h>
 #include <sys/kthread.h>
 #include <sys/proc.h>
 #include <sys/stdarg.h>
@@ -297,5 +298,7 @@ REQUEST(rerand_calls, longjmp)
 
 REQUEST(rerand_calls, overflow)
 {
+	if (argument != 0)
+		kdb_dbbe = NULL;
 	return (overflow(0));
 }

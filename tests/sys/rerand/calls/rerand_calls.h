@@ -32,7 +32,7 @@
 #define CALLS_EXIT	 "debug.rerand_calls.exit"
 /* Leaves two wrappers by longjmp(); with 1, a stack too. */
 #define CALLS_LONGJMP	 "debug.rerand_calls.longjmp"
-/* Recurses until the kernel panics. */
+/* Recurses until the kernel panics; with 1, as if it had no debugger. */
 #define CALLS_OVERFLOW	 "debug.rerand_calls.overflow"
 
 #endif /* !_RERAND_CALLS_H_ */
