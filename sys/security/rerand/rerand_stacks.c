@@ -109,9 +109,8 @@ static bool one_has_stopped;
 static uint64_t allocated, freed;
 
 /*
- * Wrappers call the functions as far as __rerand_give_back() in any context,
- * that of a DTrace probe included, so there those call nothing that can be
- * traced.
+ * Wrappers call the functions as far as __rerand_give_back() in any context.
+ * In a DTrace probe, those must call nothing that can be traced.
  */
 
 /* Interrupts are off in a probe, in an NMI and under a spin lock. */
@@ -236,7 +235,7 @@ __rerand_give_back(vm_offset_t base)
 
 /*
  * Stacks are mapped without the dirty bit, which then tells how deep calls
- * went. Most stay within the top page.
+ * went.  Most stay within the top page.
  */
 static void
 clear(vm_offset_t base)
@@ -314,8 +313,8 @@ grow(u_int cpu)
 			break;
 		dump_add_page(VM_PAGE_TO_PHYS(m));
 		sd->sd_entries[i] = rerand_space_entry(VM_PAGE_TO_PHYS(m),
-					VM_PROT_RW) &
-		    ~X86_PG_M;
+		    VM_PROT_RW);
+		sd->sd_entries[i] &= ~X86_PG_M;
 	}
 	if (i == kstack_pages && place(sd, cpu))
 		return (true);
@@ -428,7 +427,7 @@ replace(void)
 
 	atomic_add_int(&generation, 1);
 	CPU_FOREACH (cpu) {
-		/* One head in turn goes unused, lest it stay for ever. */
+		/* Even unused, one head in turn goes, lest it stay for ever. */
 		replace_head(cpu, cpu == generation % (mp_maxid + 1));
 		renew(&lists[cpu].cl_used[(generation - 1) % 2], cpu);
 		renew(&lists[cpu].cl_stale, cpu);
