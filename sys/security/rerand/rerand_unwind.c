@@ -14,7 +14,6 @@
 
 #include <sys/param.h>
 #include <sys/systm.h>
-#include <sys/bus.h>
 #include <sys/proc.h>
 
 #include <vm/vm.h>
@@ -22,7 +21,6 @@
 #include <vm/vm_param.h>
 
 #include <machine/frame.h>
-#include <machine/intr_machdep.h>
 #include <machine/segments.h>
 #include <machine/stack.h>
 #include <machine/trap.h>
@@ -32,6 +30,9 @@
 
 #define PUSH_RBP 0x55
 #define RET	 0xc3
+
+/* That of a double fault, an NMI, a machine check or a debug trap. */
+#define TRAP_STACK_SIZE PAGE_SIZE
 
 extern char start_exceptions[], end_exceptions[];
 
@@ -54,7 +55,7 @@ can_read(const struct rerand_unwind *ru, uintptr_t address, size_t size)
 		return (false);
 	if (ru->ru_thread == NULL)
 		return (is_kernel(address));
-	if (ru->ru_visit != 0 && address - ru->ru_visit < DBLFAULT_STACK_SIZE)
+	if (ru->ru_visit != 0 && address - ru->ru_visit < TRAP_STACK_SIZE)
 		return (true);
 	return (rerand_stack_contains(ru->ru_thread, address, size));
 }
