@@ -29,6 +29,7 @@ class Monitor:
 
     @contextmanager
     def watching(self, guest: str) -> Iterator[None]:
+        self.log.touch(0o600)
         self.log.write_bytes(b"")
         command = [self.program, "-n", "-j", str(self.log.absolute()), guest]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
@@ -44,7 +45,10 @@ class Monitor:
             events = [json.loads(line) for line in lines]
         if alarms := sum(event["alarm"] for event in events):
             raise Alarm(f"alarms from kruiserd: {alarms}; the command exited with {command_status}")
-        if not any(event["event"] == "watching" for event in events):
+        names = [event["event"] for event in events]
+        if "watching" not in names:
             raise Error("kruiserd found no kernel to watch; --monitor needs 'options KRUISER'")
+        if {"absent", "unusable"} & set(names[names.index("watching") :]):
+            raise Error("kruiserd could watch only part of the run")
         if self.status != 0:
             raise Error(f"kruiserd failed with status {self.status}")

@@ -36,7 +36,7 @@ static const struct settings settings = { .interval = 50, .timeout = 500 };
 static struct kernel kernel;
 static struct watch watch;
 static const uint8_t *input, *input_end;
-static uint64_t now, nevents, kinds_seen;
+static uint64_t now, nfindings, kinds_seen;
 static unsigned races_left;
 static bool honest;
 
@@ -65,9 +65,8 @@ judge(struct watch *from, const struct event *event)
 	must(memchr(event->name, '\0', sizeof(event->name)) != NULL);
 	for (const char *c = event->name; *c != '\0'; c++)
 		must(*c >= ' ' && *c <= '~');
-	/* The burst, the rate, and what a kernel's end may flush. */
-	must(++nevents <=
-	    1000 + now / 10 + MAX_SUSPECTS + KRUISER_LOG_SIZE + 16);
+	if (event->kind <= EVENT_BAD_LOG)
+		must(++nfindings <= FINDINGS_BURST + now / REFILL_MS);
 	kinds_seen |= 1ULL << event->kind;
 }
 
@@ -208,7 +207,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	memset(kernel.memory.mappings[0], 0, LOW);
 	memset(kernel.memory.mappings[1], 0, LOW);
 	input = input_end = data;
-	now = nevents = 0;
+	now = nfindings = 0;
 	honest = true;
 	watch = (struct watch){ .settings = &settings,
 		.emit = judge,

@@ -196,6 +196,14 @@ def test_log_is_rotated_and_the_last_round_is_made(host):
     host.expect("a", "overflow", "unwatched")
 
 
+def test_fails_in_the_end_if_json_was_not_written(host):
+    order(host.guest("mem"), "boot 2")
+    host.watch("-j", "/dev/full", "a=mem")
+    wait_for(lambda: "No space" in (host.directory / "stderr").read_text())
+    host.daemon.terminate()
+    assert host.daemon.wait() == 1
+
+
 def test_waits_for_what_is_not_memory(host):
     os.mkfifo(host.directory / "fifo")
     host.watch("a=fifo", "b=missing")

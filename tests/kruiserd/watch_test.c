@@ -265,7 +265,7 @@ altered_log(void)
 	REQUIRE(kernel_remove(&kernel, 1));
 	header->kh_log[0].kr_finding[0]++;
 	pass(TIMEOUT + 3 * ROUND, RUNS);
-	EXPECT(EVENT_LOGGED_OVERFLOW, EVENT_BAD_LOG);
+	EXPECT(EVENT_BAD_LOG, EVENT_LOGGED_OVERFLOW);
 	header->kh_logged = 0;
 	header->kh_log[0].kr_seal = 0;
 	pass(ROUND, RUNS);
@@ -283,18 +283,91 @@ log_overrun(void)
 	REQUIRE(count(EVENT_LOGGED_OVERFLOW) == KRUISER_LOG_SIZE);
 }
 
-/* Reports are paced, and none is dropped. */
+/* Reports are paced, and none is dropped while the kernel lasts. */
 static void
 many_findings(void)
 {
-	for (uint32_t page = 2; page < 8; page++) {
+	for (uint32_t page = 2; page < 5; page++) {
 		REQUIRE(kernel_add(&kernel, page, 8, "tiny"));
 		memset(kernel_page(&kernel, page), 0, KRUISER_PAGE_SIZE);
 	}
 	pass(1000, RUNS);
-	REQUIRE(nevents >= 1000 && nevents <= 1101);
-	pass(30000, RUNS);
-	REQUIRE(nevents == 6 * 512 && count(EVENT_OVERFLOW) == nevents);
+	REQUIRE(count(EVENT_OVERFLOW) == 1000 && count(EVENT_FLOOD) == 1);
+	nevents = 0;
+	pass(3 * REFILL_MS, RUNS);
+	EXPECT(EVENT_OVERFLOW, EVENT_OVERFLOW, EVENT_OVERFLOW);
+	now += 600 * REFILL_MS;
+	kruiser_beat(&kernel.array, KRUISER_RUNNING);
+	pass(TIMEOUT, RUNS);
+	REQUIRE(nevents == 3 * 512 - 1003 && count(EVENT_OVERFLOW) == nevents);
+}
+
+static void
+many_boots(void)
+{
+	for (int i = 0; i < 50; i++)
+		boot(2 * MIB);
+	REQUIRE(count(EVENT_WATCHING) >= BOOTS_BURST - 1 &&
+	    count(EVENT_WATCHING) <= BOOTS_BURST + 3);
+}
+
+/* Makes slabs, with no heartbeat and no clock. */
+static void
+live_in_secret(void)
+{
+	for (uint32_t page = 100; page < 200; page++) {
+		REQUIRE(kernel_add(&kernel, page, 64, "zone"));
+		pass(ROUND, PAUSED);
+	}
+}
+
+static void
+feigned_halt(void)
+{
+	kruiser_beat(&kernel.array, KRUISER_HALTED);
+	/* At a halted kernel's prompt the clock runs, and caches are freed. */
+	pass(TIMEOUT, SILENT);
+	REQUIRE(kernel_remove(&kernel, HIGH_PAGE));
+	pass(3 * TIMEOUT, SILENT);
+	EXPECT(EVENT_HALTED);
+	kernel_overflow(&kernel, 1, 0);
+	live_in_secret();
+	EXPECT(EVENT_SILENCED, EVENT_OVERFLOW);
+}
+
+static void
+feigned_pause(void)
+{
+	pass(2 * TIMEOUT, PAUSED);
+	live_in_secret();
+	EXPECT(EVENT_STOPPED, EVENT_SILENCED);
+}
+
+static void
+overrun_by_last_scan(void)
+{
+	REQUIRE(kernel_add(&kernel, 2, 8, "tiny"));
+	memset(kernel_page(&kernel, 2), 0, KRUISER_PAGE_SIZE);
+	REQUIRE(kernel_remove(&kernel, 2));
+	kruiser_beat(&kernel.array, KRUISER_HALTED);
+	pass(ROUND, PAUSED);
+	REQUIRE(count(EVENT_LOG_OVERRUN) == 1 && count(EVENT_HALTED) == 1);
+	REQUIRE(count(EVENT_LOGGED_OVERFLOW) == KRUISER_LOG_SIZE);
+}
+
+/* A forgery that moves between two pauses has not beaten during either. */
+static void
+rival_across_pauses(void)
+{
+	struct kernel forged = { .memory = kernel.memory };
+
+	kernel_boot(&forged, 6 * MIB, 99);
+	for (int i = 0; i < 2; i++) {
+		pass(2 * TIMEOUT, PAUSED);
+		pass(ROUND, RUNS);
+		kruiser_beat(&forged.array, KRUISER_RUNNING);
+		EXPECT(EVENT_STOPPED, EVENT_RESUMED);
+	}
 }
 
 static void
@@ -304,7 +377,8 @@ too_many_to_remember(void)
 
 	for (; finding.kf_page < 70000; finding.kf_page++)
 		findings_certain(&watch, EVENT_LOGGED_OVERFLOW, &finding);
-	REQUIRE(count(EVENT_FLOOD) == 1 && nevents == 70001);
+	REQUIRE(count(EVENT_FORGOTTEN) == 1 &&
+	    count(EVENT_LOGGED_OVERFLOW) == 70000);
 }
 
 /* A process in the guest can make a header of its own. */
@@ -364,6 +438,11 @@ static const struct {
 	SCENARIO(altered_log),
 	SCENARIO(log_overrun),
 	SCENARIO(many_findings),
+	SCENARIO(many_boots),
+	SCENARIO(feigned_halt),
+	SCENARIO(feigned_pause),
+	SCENARIO(overrun_by_last_scan),
+	SCENARIO(rival_across_pauses),
 	SCENARIO(too_many_to_remember),
 	SCENARIO(rival),
 	SCENARIO(unusable),

@@ -140,6 +140,8 @@ def test_bhyve_adds_devices(host: Host) -> None:
     [
         ("watching halted", 3, b""),
         ("watching overflow halted", 123, b"alarms from kruiserd: 1; the command exited with 3"),
+        ("absent watching halted", 3, b""),
+        ("watching halted absent", 125, b"only part of the run"),
         ("absent", 125, b"needs 'options KRUISER'"),
     ],
 )

@@ -24,6 +24,7 @@
 struct visit {
 	struct kruiser_page page;
 	const char *memory;
+	bool is_new;
 };
 
 static bool
@@ -107,7 +108,7 @@ audit(struct watch *watch, uint32_t number, struct visit *visit)
 	    ((entry->ke_flags & KRUISER_LATE) != 0 && !learn_late_key(boot)))
 		return (tampered(watch, EVENT_BAD_ENTRY, page));
 	print = fingerprint(watch->salt, entry);
-	if (page->kp_version != last) {
+	if ((visit->is_new = page->kp_version != last)) {
 		boot->versions[number] = page->kp_version;
 		boot->prints[number] = print;
 	} else if (print != boot->prints[number])
@@ -159,9 +160,10 @@ visit_batch(struct watch *watch, const uint32_t *numbers, size_t nnumbers)
 		key = (page->kp_entry.ke_flags & KRUISER_LATE) != 0 ?
 		    boot->late_key :
 		    boot->identity.ki_key;
-		kruiser_check(&boot->array, page,
-		    kruiser_secret(key, page->kp_number, page->kp_version),
-		    batch[i].memory, damaged, watch);
+		if (kruiser_check(&boot->array, page,
+			kruiser_secret(key, page->kp_number, page->kp_version),
+			batch[i].memory, damaged, watch) == 0)
+			boot->growing |= batch[i].is_new;
 		boot->counted += page->kp_entry.ke_count;
 		canaries += kruiser_ncanaries(&page->kp_entry);
 	}
@@ -191,9 +193,12 @@ cruise_begin(struct watch *watch, uint64_t now)
 
 	boot->round++;
 	boot->round_at = now + watch->settings->interval;
+	if (boot->health == STOPPED || boot->health == ENDED)
+		boot->round_at += watch->settings->timeout / 4;
 	boot->cursor = arc4random_uniform(boot->array.ka_npages);
 	boot->pages_left = boot->array.ka_npages;
 	boot->counted = 0;
+	boot->growing = false;
 }
 
 void
@@ -216,6 +221,8 @@ cruise_slice(struct watch *watch)
 	}
 	boot->pages_left -= number - boot->cursor;
 	boot->cursor = number % boot->array.ka_npages;
-	if (boot->pages_left == 0)
+	if (boot->pages_left == 0) {
 		boot->objects = boot->counted;
+		boot->grown |= boot->growing;
+	}
 }

@@ -21,10 +21,6 @@
 #define KNOWN_SLOTS	(2 * MAX_KNOWN)
 #define MAX_UNCONFIRMED 8
 
-/* A burst of 1,000 events, then 100 a second.  Credit is in milliseconds. */
-#define EVENT_COST 10
-#define MAX_CREDIT (1000 * EVENT_COST)
-
 struct known {
 	uint64_t life; /* page and version */
 	uint32_t what; /* a canary's index, or a kind of tampering */
@@ -34,13 +30,6 @@ struct known {
 		REPORTED
 	} state;
 };
-
-void
-findings_start(struct watch *watch, uint64_t now)
-{
-	watch->credit = MAX_CREDIT;
-	watch->credit_at = now;
-}
 
 void
 findings_create(struct boot *boot)
@@ -56,25 +45,10 @@ findings_destroy(struct boot *boot)
 	free(boot->suspects);
 }
 
-void
-findings_earn(struct watch *watch, uint64_t now)
-{
-	watch->credit = MIN(MAX_CREDIT,
-	    watch->credit + (int64_t)(now - watch->credit_at));
-	watch->credit_at = now;
-}
-
 bool
 findings_allowed(const struct watch *watch)
 {
-	return (watch->credit > 0);
-}
-
-static void
-spend(struct watch *watch, const struct event *event)
-{
-	watch->credit -= EVENT_COST;
-	watch->emit(watch, event);
+	return (watch->findings.left > 0);
 }
 
 static struct event
@@ -99,7 +73,7 @@ findings_notice(struct watch *watch, enum event_kind kind)
 {
 	struct event event = make_event(watch->boot, kind, NULL);
 
-	spend(watch, &event);
+	watch->emit(watch, &event);
 }
 
 /* Forgetting repeats reports, where refusing more would hide new ones. */
@@ -112,7 +86,7 @@ make_room(struct watch *watch)
 		return;
 	memset(boot->known, 0, KNOWN_SLOTS * sizeof(*boot->known));
 	boot->nknown = 0;
-	findings_notice(watch, EVENT_FLOOD);
+	findings_notice(watch, EVENT_FORGOTTEN);
 }
 
 /* Raises a finding to a state.  False if it had got that far before. */
@@ -144,8 +118,17 @@ promote(struct watch *watch, enum event_kind kind,
 static void
 report_once(struct watch *watch, const struct event *event)
 {
-	if (promote(watch, event->kind, &event->finding, REPORTED))
-		spend(watch, event);
+	if (!promote(watch, event->kind, &event->finding, REPORTED))
+		return;
+	watch->emit(watch, event);
+	if (watch->findings.left == FINDINGS_BURST)
+		watch->flooded = false;
+	if (findings_allowed(watch))
+		watch->findings.left--;
+	if (!findings_allowed(watch) && !watch->flooded) {
+		watch->flooded = true;
+		findings_notice(watch, EVENT_FLOOD);
+	}
 }
 
 void
@@ -181,15 +164,14 @@ findings_mark(struct boot *boot, bool alive)
 	boot->nmarked = boot->nsuspects;
 }
 
-/* Reports the confirmed suspects: all, or as many as there is credit for. */
+/* Reports the confirmed suspects, as far as is allowed. */
 void
-findings_flush(struct watch *watch, bool all)
+findings_flush(struct watch *watch)
 {
 	struct boot *boot = watch->boot;
 	size_t n;
 
-	for (n = 0; n < boot->nconfirmed && (all || findings_allowed(watch));
-	    n++)
+	for (n = 0; n < boot->nconfirmed && findings_allowed(watch); n++)
 		report_once(watch, &boot->suspects[n]);
 	boot->nconfirmed -= n;
 	boot->nmarked -= n;
@@ -212,7 +194,7 @@ findings_unconfirmed(struct watch *watch)
 		if (event.kind != EVENT_OVERFLOW)
 			continue;
 		event.kind = EVENT_UNCONFIRMED;
-		spend(watch, &event);
+		watch->emit(watch, &event);
 		shown++;
 	}
 }

@@ -29,6 +29,7 @@
 static struct guest *guests;
 static size_t nguests;
 static const char *program;
+static bool unwritten;
 static volatile sig_atomic_t ending;
 
 uint64_t
@@ -127,7 +128,7 @@ take_event(int channel)
 		sizeof(event) ||
 	    event.guest >= nguests || event.kind >= EVENT_KINDS)
 		return (false);
-	report(&guests[event.guest], &event);
+	unwritten |= !report(&guests[event.guest], &event);
 	if (program != NULL && event_is_alarm(&event))
 		command_queue(&guests[event.guest], &event);
 	return (true);
@@ -173,7 +174,7 @@ finish(pid_t scanner, int channel)
 		say(LOG_CRIT, "the scanner has failed; no guest is watched");
 	while (advance_commands() && milliseconds() < deadline)
 		poll(NULL, 0, LISTEN_MS);
-	return (status != 0 || !ending);
+	return (status != 0 || !ending || unwritten);
 }
 
 int

@@ -76,7 +76,8 @@ void scanner_run(int channel, size_t nguests, const struct settings *);
 void report_open(const char *json_path, bool use_syslog);
 void say(int priority, const char *, ...) __attribute__((format(printf, 2, 3)));
 void describe(const struct guest *, const struct event *, struct fields *);
-void report(const struct guest *, const struct event *);
+/* False if the JSON could not be written. */
+bool report(const struct guest *, const struct event *);
 
 /* command.c */
 void command_queue(struct guest *, const struct event *);

@@ -23,13 +23,14 @@ take_record(struct watch *watch)
 	return (true);
 }
 
-void
-log_drain(struct watch *watch, bool all)
+uint64_t
+log_drain(struct watch *watch)
 {
 	for (unsigned i = 0; i < KRUISER_LOG_SIZE; i++) {
-		if (!(all || findings_allowed(watch)) || !take_record(watch))
+		if (!findings_allowed(watch) || !take_record(watch))
 			break;
 	}
+	return (KRUISER_ACQUIRE(&watch->boot->array.ka_header->kh_logged));
 }
 
 static void
@@ -38,20 +39,22 @@ skip_to(struct watch *watch, uint64_t record, enum event_kind why)
 	struct boot *boot = watch->boot;
 	struct kruiser_finding place = { .kf_version = boot->beat };
 
-	findings_suspect(watch, why, &place);
+	findings_certain(watch, why, &place);
 	boot->next_record = record;
 	boot->awaiting = false;
 }
 
-/* Notices records that were counted and cannot be read. */
+/*
+ * Notices records that were counted and cannot be read.  The header has been
+ * found intact since the count was read, so that is not a reset's debris.
+ */
 void
-log_audit(struct watch *watch)
+log_audit(struct watch *watch, uint64_t logged)
 {
 	struct boot *boot = watch->boot;
-	uint64_t logged, beats;
+	uint64_t beats;
 
-	logged = KRUISER_ACQUIRE(&boot->array.ka_header->kh_logged);
-	if (logged == boot->next_record)
+	if (logged == boot->next_record || !findings_allowed(watch))
 		return;
 	if (logged < boot->next_record) {
 		skip_to(watch, logged, EVENT_BAD_LOG);
@@ -61,8 +64,6 @@ log_audit(struct watch *watch)
 		skip_to(watch, logged - KRUISER_LOG_SIZE, EVENT_LOG_OVERRUN);
 		return;
 	}
-	if (!findings_allowed(watch))
-		return;
 
 	/* Its writer may still be at work, so it has as long as a heartbeat. */
 	if (!boot->awaiting)
@@ -71,7 +72,7 @@ log_audit(struct watch *watch)
 	beats = (boot->beat - boot->awaited_since) >> KRUISER_STATE_BITS;
 	if (beats * 1000 / KRUISER_PULSE_HZ < watch->settings->timeout)
 		return;
-	while (boot->next_record < logged) {
+	while (boot->next_record < logged && findings_allowed(watch)) {
 		if (!take_record(watch))
 			skip_to(watch, boot->next_record + 1, EVENT_BAD_LOG);
 	}

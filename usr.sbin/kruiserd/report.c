@@ -49,7 +49,11 @@ static const struct {
 	    "the memory file was cut short, or its file system is full" },
 	[EVENT_LOG_OVERRUN] = { "missed", PLAIN,
 	    "some of the kernel's findings were overwritten unread" },
+	[EVENT_WITHHELD] = { "missed", PLAIN,
+	    "findings that were held back have gone with their kernel" },
 	[EVENT_FLOOD] = { "flood", PLAIN,
+	    "too many findings; others follow at one in 10 seconds" },
+	[EVENT_FORGOTTEN] = { "flood", PLAIN,
 	    "too many findings to remember; some may be reported again" },
 	[EVENT_WATCHING] = { "watching", PLAIN, "a kernel has been found" },
 	[EVENT_STOPPED] = { "stopped", PLAIN,
@@ -234,7 +238,7 @@ append_json(const struct fields *fields)
 	return (fclose(file) == 0);
 }
 
-void
+bool
 report(const struct guest *guest, const struct event *event)
 {
 	struct fields fields;
@@ -243,6 +247,8 @@ report(const struct guest *guest, const struct event *event)
 	say(event_is_alarm(event) ? LOG_CRIT : LOG_NOTICE, "%s: %s: %s",
 	    guest->name, wording[event->kind].name,
 	    fields.field[fields.count - 1].value);
-	if (json != NULL && !append_json(&fields))
-		say(LOG_ERR, "%s: %s", json, strerror(errno));
+	if (json == NULL || append_json(&fields))
+		return (true);
+	say(LOG_ERR, "%s: %s", json, strerror(errno));
+	return (false);
 }

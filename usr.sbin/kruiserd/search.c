@@ -90,9 +90,13 @@ is_alive(struct watch *watch, uint64_t address,
 	return (false);
 }
 
+/* Two looks must not be compared across a time when the guest was running. */
 void
 search_reset(struct watch *watch)
 {
+	if (!watch->searched)
+		return;
+	watch->searched = false;
 	memset(watch->pulses, 0,
 	    howmany(layout_end(&watch->memory.layout), KRUISER_ALIGN) *
 		sizeof(*watch->pulses));
@@ -110,6 +114,7 @@ search(struct watch *watch, uint64_t now, struct kruiser_identity *first,
 	if (now < watch->search_at)
 		return (0);
 	watch->search_at = now + SEARCH_MS;
+	watch->searched = true;
 	for (uint64_t address = 0; address < end; address += KRUISER_ALIGN) {
 		if (watch->boot != NULL &&
 		    address == watch->boot->identity.ki_address)

@@ -6,6 +6,9 @@
  */
 
 #include <sys/param.h>
+#ifdef __FreeBSD__
+#include <sys/capsicum.h>
+#endif
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -54,6 +57,12 @@ find_layout(const struct guest *guest, int fd, struct layout *layout)
 	const char *problem;
 
 #ifdef __FreeBSD__
+	cap_rights_t rights;
+
+	/* vmm(4) obeys any ioctl(2), even on a descriptor that is read-only. */
+	cap_rights_init(&rights, CAP_FSTAT, CAP_MMAP_R);
+	if (cap_rights_limit(fd, &rights) != 0)
+		return (strerror(errno));
 	if (guest->path == NULL)
 		problem = bhyve_layout(guest->name, layout);
 	else

@@ -1,14 +1,18 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * Follows a guest from kernel to kernel, by the heartbeat and by the clock that
- * the header points to:
+ * Follows a guest from kernel to kernel, by the heartbeat and by two other
+ *signs of life: the clock that the header points to, and new slabs, whose
+ *canaries only that kernel can make.
  *
  *	beats			it runs
- *	clock alone		silenced, an alarm; the rounds go on
- *	neither			stopped: paused, hung or switched off
- *	a last, sealed beat	halted or panicked; look for the next kernel
- *	header gone		lost, an alarm; likewise
+ *	other signs alone	silenced, an alarm
+ *	none			stopped: paused, hung or switched off
+ *	a last, sealed beat	ended; look for the next kernel
+ *	header gone		lost, an alarm unless it had ended
+ *
+ * The rounds go on in every state, since a kernel may only pretend to end.  Its
+ * clock is then no sign: that runs on at a halted kernel's prompt.
  */
 
 #include <sys/param.h>
@@ -19,8 +23,8 @@
 
 #include "watch.h"
 
-/* The most running time that one change of the clock stands for. */
-#define MAX_TICK_MS   1000
+/* It takes at least this many signs of life to find a kernel silenced. */
+#define MIN_SIGNS     4
 /* A boot may take this many time-outs before it is remarked on. */
 #define BOOT_TIMEOUTS 24
 
@@ -35,11 +39,18 @@ zeroed(size_t count, size_t size)
 }
 
 static void
+refill(struct allowance *allowance, uint64_t burst, uint64_t now)
+{
+	uint64_t earned = (now - allowance->refilled_at) / REFILL_MS;
+
+	allowance->left = MIN(burst, allowance->left + earned);
+	allowance->refilled_at += earned * REFILL_MS;
+}
+
+static void
 await_kernel(struct watch *watch, uint64_t now)
 {
-	watch->boot = NULL;
 	watch->absent_at = now + BOOT_TIMEOUTS * watch->settings->timeout;
-	search_reset(watch);
 }
 
 void
@@ -49,7 +60,9 @@ watch_start(struct watch *watch, uint64_t now)
 	watch->pulses = zeroed(howmany(layout_end(&watch->memory.layout),
 				   KRUISER_ALIGN),
 	    sizeof(*watch->pulses));
-	findings_start(watch, now);
+	watch->searched = false;
+	watch->findings = (struct allowance){ FINDINGS_BURST, now };
+	watch->boots = (struct allowance){ BOOTS_BURST, now };
 	await_kernel(watch, now);
 }
 
@@ -67,10 +80,12 @@ attach(struct watch *watch, const struct kruiser_identity *identity,
 					   kruiser_region_size(npages)),
 	    npages);
 	boot->beat = beat;
-	boot->beat_at = boot->clock_at = now;
+	boot->beat_at = boot->alive_at = now;
 	boot->versions = zeroed(npages, sizeof(*boot->versions));
 	boot->prints = zeroed(npages, sizeof(*boot->prints));
 	findings_create(boot);
+	watch->boots.left--;
+	watch->absent_at = UINT64_MAX;
 	watch->complained = false;
 	findings_notice(watch, EVENT_WATCHING);
 }
@@ -82,17 +97,21 @@ watch_drop(struct watch *watch, enum event_kind why, uint64_t now)
 
 	if (boot == NULL)
 		return;
-	findings_flush(watch, true);
-	/* A kernel that says farewell has logged what its last scan found. */
-	if (why != EVENT_HALTED && why != EVENT_PANICKED &&
-	    boot->health != STOPPED)
-		findings_unconfirmed(watch);
-	findings_notice(watch, why);
+	findings_flush(watch);
+	if (boot->nconfirmed > 0)
+		findings_notice(watch, EVENT_WITHHELD);
+	if (boot->health != ENDED) {
+		if (boot->health != STOPPED)
+			findings_unconfirmed(watch);
+		findings_notice(watch, why);
+		await_kernel(watch, now);
+	}
 	findings_destroy(boot);
 	free(boot->versions);
 	free(boot->prints);
 	free(boot);
-	await_kernel(watch, now);
+	watch->boot = NULL;
+	search_reset(watch);
 }
 
 void
@@ -105,7 +124,7 @@ watch_end(struct watch *watch, uint64_t now)
 static void
 leave(struct watch *watch, enum event_kind why, uint64_t now)
 {
-	log_drain(watch, true);
+	log_drain(watch);
 	watch_drop(watch, why, now);
 }
 
@@ -116,61 +135,77 @@ look_for_kernel(struct watch *watch, uint64_t now)
 	unsigned found;
 	uint32_t beat;
 
-	/* Else a guest could flood the log by pretending to boot. */
-	if (!findings_allowed(watch) ||
+	if (watch->boots.left == 0 ||
 	    (found = search(watch, now, &identity, &beat)) == 0)
 		return;
 	if (watch->boot != NULL)
 		leave(watch, EVENT_REPLACED, now);
+	search_reset(watch);
 	attach(watch, &identity, beat, now);
 	if (found > 1)
 		findings_notice(watch, EVENT_RIVAL);
 }
 
 static bool
-clock_moved(struct watch *watch, uint64_t now)
+has_said_farewell(const struct boot *boot)
+{
+	return (kruiser_beat_state(boot->beat) != KRUISER_RUNNING);
+}
+
+static bool
+shows_life(struct watch *watch, uint64_t now)
 {
 	struct boot *boot = watch->boot;
 	const uint32_t *shared;
 	uint32_t clock;
+	bool alive;
 
 	shared = memory_at(&watch->memory, boot->identity.ki_clock,
 	    sizeof(*shared));
-	if ((clock = KRUISER_LOAD(shared)) == boot->clock)
-		return (false);
-	boot->silent_for += MIN(now - boot->clock_at, MAX_TICK_MS);
+	clock = KRUISER_LOAD(shared);
+	alive = boot->grown ||
+	    (clock != boot->clock && !has_said_farewell(boot));
 	boot->clock = clock;
-	boot->clock_at = now;
-	return (true);
+	boot->grown = false;
+	if (alive) {
+		boot->silent_for += MIN(now - boot->alive_at,
+		    watch->settings->timeout / MIN_SIGNS);
+		boot->alive_at = now;
+	}
+	return (alive);
 }
 
-/* Returns whether the kernel has shown life since the last call. */
+/* Returns whether the kernel has run since the last call. */
 static bool
 diagnose(struct watch *watch, uint32_t beat, uint64_t now)
 {
 	const uint64_t timeout = watch->settings->timeout;
 	struct boot *boot = watch->boot;
-	bool ticked = clock_moved(watch, now);
+	bool alive = shows_life(watch, now);
 
 	if (beat != boot->beat) {
 		if (boot->health != BEATING)
 			findings_notice(watch, EVENT_RESUMED);
 		boot->health = BEATING;
 		boot->beat = beat;
-		boot->beat_at = boot->clock_at = now;
+		boot->beat_at = boot->alive_at = now;
 		boot->silent_for = 0;
+		boot->round_at = MIN(boot->round_at,
+		    now + watch->settings->interval);
+		search_reset(watch);
 		return (true);
 	}
 	if (boot->health != SILENCED && boot->silent_for >= timeout) {
 		boot->health = SILENCED;
+		watch->absent_at = UINT64_MAX;
 		findings_notice(watch, EVENT_SILENCED);
 	}
-	if (boot->health == BEATING && now - boot->clock_at >= timeout) {
+	if (boot->health == BEATING && now - boot->alive_at >= timeout) {
 		boot->health = STOPPED;
 		findings_unconfirmed(watch);
 		findings_notice(watch, EVENT_STOPPED);
 	}
-	return (boot->health == SILENCED && ticked);
+	return (boot->health == SILENCED && alive);
 }
 
 static void
@@ -178,12 +213,11 @@ listen_to_kernel(struct watch *watch, uint64_t now)
 {
 	struct boot *boot = watch->boot;
 	struct kruiser_identity identity;
+	uint64_t logged;
 	uint32_t beat;
 
-	log_drain(watch, false);
-	log_audit(watch);
-
-	/* The pulse is read after whatever has been suspected. */
+	/* The header is read after the log, and after all that is suspected. */
+	logged = log_drain(watch);
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	if (!read_header(&watch->memory, boot->identity.ki_address, &identity,
 		&beat) ||
@@ -192,13 +226,25 @@ listen_to_kernel(struct watch *watch, uint64_t now)
 		leave(watch, EVENT_OVERWRITTEN, now);
 		return;
 	}
+	if (has_said_farewell(boot) && beat != boot->beat) {
+		/* No kernel beats after its last beat. */
+		boot->health = SILENCED;
+		leave(watch, EVENT_OVERWRITTEN, now);
+		return;
+	}
 	findings_mark(boot, diagnose(watch, beat, now));
-	findings_flush(watch, false);
-	if (kruiser_beat_state(beat) != KRUISER_RUNNING)
-		leave(watch,
-		    kruiser_beat_state(beat) == KRUISER_HALTED ? EVENT_HALTED :
-								 EVENT_PANICKED,
-		    now);
+	findings_flush(watch);
+	log_audit(watch, logged);
+
+	if (boot->health == BEATING && has_said_farewell(boot)) {
+		log_drain(watch);
+		boot->health = ENDED;
+		findings_notice(watch,
+		    kruiser_beat_state(beat) == KRUISER_HALTED ?
+			EVENT_HALTED :
+			EVENT_PANICKED);
+		await_kernel(watch, now);
+	}
 }
 
 uint64_t
@@ -208,20 +254,21 @@ watch_step(struct watch *watch, uint64_t now)
 
 	if (now >= watch->listen_at) {
 		watch->listen_at = now + LISTEN_MS;
-		findings_earn(watch, now);
+		refill(&watch->findings, FINDINGS_BURST, now);
+		refill(&watch->boots, BOOTS_BURST, now);
 		if (watch->boot != NULL)
 			listen_to_kernel(watch, now);
 		/* While one beats, another can only be a process's forgery. */
-		if (watch->boot == NULL ||
+		if (watch->boot == NULL || watch->boot->health == ENDED ||
 		    now - watch->boot->beat_at >= watch->settings->timeout / 2)
 			look_for_kernel(watch, now);
-		if (watch->boot == NULL && now >= watch->absent_at) {
+		if (now >= watch->absent_at) {
 			watch->absent_at = UINT64_MAX;
 			findings_notice(watch, EVENT_ABSENT);
 		}
 	}
 
-	if ((boot = watch->boot) == NULL || boot->health == STOPPED)
+	if ((boot = watch->boot) == NULL)
 		return (watch->listen_at);
 	if (boot->pages_left == 0 && now >= boot->round_at)
 		cruise_begin(watch, now);

@@ -22,6 +22,11 @@
 #define LISTEN_MS    25
 #define MAX_SUSPECTS 1024
 
+/* What keeps a guest from filling the host's logs. */
+#define FINDINGS_BURST 1000
+#define BOOTS_BURST    20
+#define REFILL_MS      10000
+
 struct settings {
 	uint64_t interval; /* from the start of one round to the next */
 	uint64_t timeout;  /* for the heartbeat */
@@ -38,12 +43,13 @@ struct boot {
 	enum {
 		BEATING,
 		STOPPED,
+		ENDED,
 		SILENCED
 	} health;
 	uint32_t beat;
 	uint32_t clock;
 	uint64_t beat_at;
-	uint64_t clock_at;
+	uint64_t alive_at;
 	uint64_t silent_for; /* how long it has run since its last beat */
 
 	/* log.c */
@@ -59,6 +65,8 @@ struct boot {
 	uint64_t round;
 	uint64_t round_at;
 	uint64_t counted;
+	bool growing; /* this round has met a new slab */
+	bool grown;   /* a whole round has, since watch.c last looked */
 	uint64_t objects;
 
 	/* findings.c */
@@ -70,6 +78,12 @@ struct boot {
 	size_t nsuspects;
 };
 
+/* A burst, and then one more for each REFILL_MS. */
+struct allowance {
+	uint64_t left;
+	uint64_t refilled_at;
+};
+
 struct watch {
 	const struct settings *settings;
 	void (*emit)(struct watch *, const struct event *);
@@ -77,16 +91,18 @@ struct watch {
 	struct boot *boot; /* NULL between kernels */
 	uint64_t listen_at;
 	uint64_t absent_at;
+	struct allowance boots;
 	uint64_t salt[5]; /* which the guest cannot know */
 
 	/* search.c */
 	uint64_t *pulses; /* for each place where a header may be */
 	uint64_t search_at;
+	bool searched;
 	bool complained;
 
 	/* findings.c */
-	int64_t credit;
-	uint64_t credit_at;
+	struct allowance findings;
+	bool flooded;
 };
 
 static inline struct kruiser_key
@@ -119,11 +135,11 @@ void cruise_begin(struct watch *, uint64_t now);
 void cruise_slice(struct watch *);
 
 /* log.c */
-void log_drain(struct watch *, bool all);
-void log_audit(struct watch *);
+/* Returns the kernel's count of records, for log_audit(). */
+uint64_t log_drain(struct watch *);
+void log_audit(struct watch *, uint64_t logged);
 
 /* findings.c */
-void findings_start(struct watch *, uint64_t now);
 void findings_create(struct boot *);
 void findings_destroy(struct boot *);
 void findings_notice(struct watch *, enum event_kind);
@@ -132,9 +148,8 @@ void findings_certain(struct watch *, enum event_kind,
 void findings_suspect(struct watch *, enum event_kind,
     const struct kruiser_finding *);
 void findings_mark(struct boot *, bool alive);
-void findings_flush(struct watch *, bool all);
+void findings_flush(struct watch *);
 void findings_unconfirmed(struct watch *);
-void findings_earn(struct watch *, uint64_t now);
 bool findings_allowed(const struct watch *);
 
 #endif /* !_KRUISERD_WATCH_H_ */

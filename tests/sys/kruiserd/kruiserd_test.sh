@@ -46,6 +46,9 @@ confined_body()
 	atf_check -o inline:'r--\n' cat protection
 	procstat -h -fC "${scanner}" | awk '$3 ~ /^[0-9]+$/' >descriptors
 	atf_check -o not-match:'mmap|lookup|ioctl|memory' cat descriptors
+	# The scanner is given this descriptor.
+	procstat -h -fC ${keeper} | grep '/memory *$' >offered
+	atf_check -o match:' rd,se,mm,fs,prd,mmr,re ' cat offered
 	kill ${keeper}
 	wait ${keeper} || atf_fail "kruiserd exited with $?"
 	await 1 '"unwatched"' events
