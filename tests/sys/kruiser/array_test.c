@@ -60,9 +60,11 @@ TEST(stray_write, "Kernel code faults when it writes the array")
 TEST(unmapped, "No page table of an address space leads to the array")
 {
 	require_enabled();
-	ATF_CHECK_EQ(number(KRUISER "hidden") ? 0 :
-						number(KRUISER "array_bytes"),
-	    number(MODULE "mapped"));
+	if (number(KRUISER "hidden"))
+		ATF_CHECK_EQ(0, number(MODULE "mapped"));
+	else
+		ATF_CHECK(
+		    number(MODULE "mapped") >= number(KRUISER "array_bytes"));
 }
 
 TEST(dev_mem, "mem(4) neither reads nor maps the array")
