@@ -44,6 +44,12 @@ struct kruiser_status {
 	uint64_t kt_refused;
 };
 
+struct kruiser_report {
+	struct kruiser_finding kr_finding;
+	char kr_name[KRUISER_NAME_SIZE];
+};
+
+/* It holds no pointer to follow, which could be aimed at the keys. */
 struct kruiser_request {
 	enum {
 		KRUISER_START,	/* kq_start */
@@ -64,7 +70,7 @@ struct kruiser_request {
 		} kq_start;
 		struct kruiser_key kq_key;
 		struct {
-			const char *text;
+			char text[KRUISER_NAME_SIZE];
 			uint16_t index; /* result */
 		} kq_name;
 		struct kruiser_span kq_span;
@@ -72,20 +78,16 @@ struct kruiser_request {
 		struct {
 			uint32_t next, end;
 			uint64_t canaries; /* added to */
+			bool last;	   /* no other scan will follow */
 		} kq_scan;
-		struct kruiser_report *kq_read;
+		struct kruiser_report kq_read;
 		enum kruiser_state kq_state;
 		struct {
 			enum kruiser_setting which;
 			int value;
 		} kq_set;
-		struct kruiser_status *kq_status;
+		struct kruiser_status kq_status;
 	};
-};
-
-struct kruiser_report {
-	struct kruiser_finding kr_finding;
-	char kr_name[KRUISER_NAME_SIZE];
 };
 
 SYSCTL_DECL(_security_kruiser);

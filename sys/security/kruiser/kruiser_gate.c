@@ -192,9 +192,11 @@ kruiser_gate(struct kruiser_request *request)
 uint16_t
 kruiser_name(const char *text)
 {
-	struct kruiser_request request = { .kq_op = KRUISER_NAME,
-		.kq_name.text = text != NULL ? text : "" };
+	struct kruiser_request request = { .kq_op = KRUISER_NAME };
 
+	if (text != NULL)
+		strlcpy(request.kq_name.text, text,
+		    sizeof(request.kq_name.text));
 	kruiser_gate(&request);
 	return (request.kq_name.index);
 }
@@ -203,9 +205,10 @@ kruiser_name(const char *text)
 bool
 kruiser_watch(const struct kruiser_span *span)
 {
-	struct kruiser_request request = { .kq_op = KRUISER_ADD,
-		.kq_span = *span };
+	struct kruiser_request request;
 
+	request.kq_op = KRUISER_ADD;
+	request.kq_span = *span;
 	if (__predict_true(kruiser_gate(&request)))
 		return (true);
 	printf("kruiser: refused to add a page that is in the heap already\n");
@@ -216,8 +219,9 @@ kruiser_watch(const struct kruiser_span *span)
 void
 kruiser_release(const struct kruiser_span *span)
 {
-	struct kruiser_request request = { .kq_op = KRUISER_REMOVE,
-		.kq_span = *span };
+	struct kruiser_request request;
 
+	request.kq_op = KRUISER_REMOVE;
+	request.kq_span = *span;
 	kruiser_gate(&request);
 }

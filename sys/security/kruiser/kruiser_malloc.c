@@ -219,7 +219,7 @@ kruiser_kmem(struct domainset *domains, vm_size_t size, int flags)
 
 /*
  * The tail must be contiguous too.  It is left out where it would break a
- * superpage or the caller's boundary, or make the allocation wait or fail.
+ * superpage or the caller's boundary, or make the allocation fail.
  */
 void *
 kruiser_kmem_contig_in(struct domainset *domains, vm_size_t size, int flags,
@@ -232,8 +232,8 @@ kruiser_kmem_contig_in(struct domainset *domains, vm_size_t size, int flags,
 	if (may_have_tail(size) && alignment < NBPDR &&
 	    (boundary == 0 || longer <= boundary))
 		object = mark_tail(kmem_alloc_contig_domainset(domains, longer,
-				       (flags & ~M_WAITOK) | M_NOWAIT, low,
-				       high, alignment, boundary, memattr),
+				       flags, low, high, alignment, boundary,
+				       memattr),
 		    size);
 	if (object == NULL)
 		object = kmem_alloc_contig_domainset(domains, size, flags, low,

@@ -47,6 +47,10 @@ struct private
 	struct damaged damaged[DAMAGED_PAGES];
 };
 
+struct scan_state {
+	bool last, stalled;
+};
+
 #define HEADER ((struct kruiser_header *)KRUISER_WINDOW)
 
 size_t
@@ -103,38 +107,38 @@ find_damaged(struct private *private, const struct kruiser_finding *finding)
 	return (spare);
 }
 
+/* Whether the thread has enough records to read for now. */
+static bool
+log_is_busy(const struct private *private)
+{
+	return (HEADER->kh_logged - private->unread >= KRUISER_LOG_SIZE / 2);
+}
+
 /*
- * A scan will come by again, so it leaves a finding for later if there is no
- * room to log or to remember it.  A release is the last chance.
+ * Logs a finding, unless that has been done.  A scan, which has a state, stalls
+ * while the log is busy.  It leaves a page that cannot be remembered to the
+ * release or the last scan, or each round would report it.
  */
-static void
-note(const struct kruiser_finding *finding, bool last_chance)
+static __noinline void
+note(void *arg, const struct kruiser_finding *finding)
 {
 	struct kruiser_array array = the_array();
 	struct private *private = lock();
 	struct damaged *damaged = find_damaged(private, finding);
-	bool room = damaged != NULL &&
-	    HEADER->kh_logged - private->unread < KRUISER_LOG_SIZE / 2;
+	struct scan_state *scan = arg;
 
-	if ((room || last_chance) &&
-	    (damaged == NULL || isclr(damaged->logged, finding->kf_index))) {
-		if (damaged != NULL)
+	if (damaged == NULL) {
+		if (scan == NULL || scan->last)
+			kruiser_log(&array, finding);
+	} else if (isclr(damaged->logged, finding->kf_index)) {
+		if (scan != NULL && log_is_busy(private))
+			scan->stalled = true;
+		else {
 			setbit(damaged->logged, finding->kf_index);
-		kruiser_log(&array, finding);
+			kruiser_log(&array, finding);
+		}
 	}
 	unlock(private);
-}
-
-static __noinline void
-found_by_scan(void *arg __unused, const struct kruiser_finding *finding)
-{
-	note(finding, false);
-}
-
-static __noinline void
-found_at_release(void *arg __unused, const struct kruiser_finding *finding)
-{
-	note(finding, true);
 }
 
 /*
@@ -166,11 +170,14 @@ take_page(struct kruiser_span *span, struct kruiser_entry *entry)
 	return (page);
 }
 
+/* No page has the number given to the low half, where the window is. */
 static __always_inline uint32_t
 page_number(vm_offset_t page)
 {
-	return (atop(
-	    VIRT_IN_DMAP(page) ? DMAP_TO_PHYS(page) : pmap_kextract(page)));
+	if (__predict_true(VIRT_IN_DMAP(page)))
+		return (atop(DMAP_TO_PHYS(page)));
+	return (
+	    page < VM_MAXUSER_ADDRESS ? UINT32_MAX : atop(pmap_kextract(page)));
 }
 
 static __noinline bool
@@ -204,8 +211,8 @@ remove(struct kruiser_span *span)
 
 	while (span->ks_count > 0) {
 		page = take_page(span, &entry);
-		kruiser_remove(&array, page_number(page), (void *)page,
-		    found_at_release, NULL);
+		kruiser_remove(&array, page_number(page), (void *)page, note,
+		    NULL);
 	}
 }
 
@@ -215,6 +222,7 @@ scan(struct kruiser_request *request)
 	const struct kruiser_array array = the_array();
 	uint32_t end = MIN(request->kq_scan.end, array.ka_npages);
 	uint32_t count, number = request->kq_scan.next;
+	struct scan_state state = { .last = request->kq_scan.last };
 	struct kruiser_page page;
 
 	for (u_int work = 0; number < end && work < SCAN_WORK * IDLE_PER_WORK;
@@ -224,8 +232,10 @@ scan(struct kruiser_request *request)
 		    page.kp_version % 2 == 0)
 			continue;
 		kruiser_check(&array, &page, kruiser_page_secret(&array, &page),
-		    (void *)PHYS_TO_DMAP(ptoa((vm_paddr_t)number)),
-		    found_by_scan, NULL);
+		    (void *)PHYS_TO_DMAP(ptoa((vm_paddr_t)number)), note,
+		    &state);
+		if (state.stalled)
+			break;
 		count = kruiser_ncanaries(&page.kp_entry);
 		request->kq_scan.canaries += count;
 		work += (count + PAGE_WORK) * IDLE_PER_WORK;
@@ -287,7 +297,7 @@ serve_locked(struct kruiser_request *request)
 		    request->kq_name.text);
 		break;
 	case KRUISER_READ:
-		done = read_log(private, request->kq_read);
+		done = read_log(private, &request->kq_read);
 		break;
 	case KRUISER_BEAT:
 		if (!private->stopped)
@@ -302,7 +312,7 @@ serve_locked(struct kruiser_request *request)
 	case KRUISER_STATUS:
 		private
 		->status.kt_findings = HEADER->kh_logged;
-		*request->kq_status = private->status;
+		request->kq_status = private->status;
 		break;
 	default:
 		done = false;

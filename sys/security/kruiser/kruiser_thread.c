@@ -50,13 +50,12 @@ static struct thread *scanner;
 static struct kruiser_status
 read_status(void)
 {
-	struct kruiser_status status = { 0 };
-	struct kruiser_request request = { .kq_op = KRUISER_STATUS,
-		.kq_status = &status };
+	struct kruiser_request request = { .kq_op = KRUISER_STATUS };
 
-	if (kruiser_enabled)
-		kruiser_gate(&request);
-	return (status);
+	if (!kruiser_enabled)
+		return ((struct kruiser_status){ 0 });
+	kruiser_gate(&request);
+	return (request.kq_status);
 }
 
 static int
@@ -146,13 +145,11 @@ report(const struct kruiser_report *found)
 static void
 report_new(void)
 {
-	struct kruiser_report found;
-	struct kruiser_request request = { .kq_op = KRUISER_READ,
-		.kq_read = &found };
+	struct kruiser_request request = { .kq_op = KRUISER_READ };
 	bool any = false;
 
 	for (; kruiser_gate(&request); any = true)
-		report(&found);
+		report(&request.kq_read);
 	if (any && !rebooting && read_status().kt_settings[KRUISER_PANIC] != 0)
 		panic("kruiser: the heap is damaged");
 }
@@ -261,6 +258,7 @@ last_scan(void *arg __unused, int howto __unused)
 	struct round round = new_round(0);
 	bool more;
 
+	round.request.kq_scan.last = true;
 	do {
 		report_new();
 		more = step(&round);

@@ -260,11 +260,45 @@ kruiser_slab_item(uma_slab_t slab, uma_keg_t keg, int index)
 	return ((char *)slab_item(slab, keg, index) + extra(keg)->lead);
 }
 
+/*
+ * vmm(4) frees pages from malloc(9) by their addresses in the direct map, which
+ * are another name for the object if pages_alloc() could not stay there.
+ */
+static char *
+own_address(uma_slab_t slab, uma_keg_t keg, void *item)
+{
+	vm_offset_t alias = (vm_offset_t)item, page = (vm_offset_t)slab;
+
+	if (keg->uk_freef != pages_free || VIRT_IN_DMAP(page) ||
+	    !VIRT_IN_DMAP(alias))
+		return (item);
+	for (u_int i = 0; i < keg->uk_ppera; i++, page += PAGE_SIZE) {
+		if (pmap_kextract(page) == trunc_page(DMAP_TO_PHYS(alias)))
+			return ((char *)page + alias % PAGE_SIZE);
+	}
+	panic("kruiser: %p is not in its slab of %s", item, keg->uk_name);
+}
+
 int
 kruiser_slab_index(uma_slab_t slab, uma_keg_t keg, void *item)
 {
-	return (slab_item_index(slab, keg, (char *)item - extra(keg)->lead));
+	return (slab_item_index(slab, keg,
+	    own_address(slab, keg, item) - extra(keg)->lead));
 }
+
+#ifdef INVARIANTS
+void kruiser_check_free(uma_zone_t, uma_slab_t, void *);
+__typeof(kruiser_check_free) kruiser_check_free_real;
+
+void
+kruiser_check_free(uma_zone_t zone, uma_slab_t slab, void *item)
+{
+	if (zone->uz_keg->uk_freef == pages_free)
+		item = own_address(vtoslab((vm_offset_t)item), zone->uz_keg,
+		    item);
+	kruiser_check_free_real(zone, slab, item);
+}
+#endif
 
 /* Each page of a per-CPU slab is laid out as a slab of its own. */
 static __always_inline void

@@ -41,7 +41,7 @@ start_churning(long cpu, long ncpus, time_t end)
 
 /* It may be killed for want of memory, which is as good as stopping. */
 static pid_t
-start_hog(time_t end)
+start_hog(void)
 {
 	long least = number("vm.v_free_min");
 	pid_t child = fork();
@@ -50,12 +50,15 @@ start_hog(time_t end)
 	ATF_REQUIRE(child != -1);
 	if (child != 0)
 		return (child);
-	while (number("vm.stats.vm.v_free_count") > least && time(NULL) < end) {
+	while (number("vm.stats.vm.v_free_count") > least) {
 		memory = mmap(NULL, MOUTHFUL, PROT_READ | PROT_WRITE,
 		    MAP_ANON | MAP_PRIVATE, -1, 0);
-		for (int at = 0; memory != MAP_FAILED && at < MOUTHFUL;
-		    at += PAGE_SIZE)
-			memory[at] = 1;
+		if (memory == MAP_FAILED)
+			break;
+
+		/* Wiring is the quickest way to take pages, but has a limit. */
+		if (mlock(memory, MOUTHFUL) == -1)
+			memset(memory, 1, MOUTHFUL);
 	}
 	sleep(2);
 	_exit(0);
@@ -74,7 +77,7 @@ TEST(churn, "No report, and no lost alignment, under churn and pressure")
 	for (long cpu = 0; cpu < ncpus; cpu++)
 		workers[cpu] = start_churning(cpu, ncpus, end);
 	while (time(NULL) < end) {
-		for (hog = start_hog(end); waitpid(hog, NULL, WNOHANG) == 0;
+		for (hog = start_hog(); waitpid(hog, NULL, WNOHANG) == 0;
 		    sleep(1))
 			ATF_REQUIRE_EQ(0,
 			    set_number("debug.uma_reclaim", DRAIN_ALL));
@@ -85,12 +88,23 @@ TEST(churn, "No report, and no lost alignment, under churn and pressure")
 	printf("%ld CPUs, %ld rounds, %ld wakeups of the page daemon\n", ncpus,
 	    number(KRUISER "rounds") - rounds,
 	    number("vm.stats.vm.v_pdwakeups") - shortages);
+	ATF_CHECK(number("vm.stats.vm.v_pdwakeups") > shortages);
 	ATF_CHECK_EQ(findings, number(KRUISER "findings"));
 	ATF_CHECK_EQ(refused, number(KRUISER "refused"));
 }
 
+TEST(scattered_slab, "A slab outside the direct map, freed through that map")
+{
+	long findings = number(KRUISER "findings");
+
+	require_enabled();
+	ATF_CHECK_EQ(0, set_number(MODULE "scattered", 1));
+	ATF_CHECK_EQ(findings, number(KRUISER "findings"));
+}
+
 ATF_TP_ADD_TCS(tp)
 {
+	ATF_TP_ADD_TC(tp, scattered_slab);
 	ATF_TP_ADD_TC(tp, churn);
 	return (atf_no_error());
 }

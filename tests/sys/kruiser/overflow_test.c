@@ -145,7 +145,7 @@ TEST(once_each, "A long overflow reports each object once, in its whole life")
 
 	/* Objects of 4 bytes are 8 apart.  This is more than the log holds. */
 	ATF_REQUIRE_EQ(0, overrun("zone", 4, 300 * 8, "keep"));
-	await_rounds(8);
+	await_rounds(2);
 	ATF_CHECK_EQ(before + 300, number(KRUISER "findings"));
 	ATF_REQUIRE_EQ(0, overrun("zone", 4, 0, "free"));
 	await_rounds(2);
