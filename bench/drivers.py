@@ -1,63 +1,104 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""Counts the instructions of network and disk I/O in guests, each beside the first.
+"""Counts what moving adds to a null ioctl and to network and disk I/O, in one boot per image.
 
-In every image but the first, if_em and nvme move at a 5 ms period. Each image needs the
-programs in bench/guest, and those others need kldrerand and a kernel like ADELIE-TEST.
+Every image needs the programs in bench/guest and the modules in bench/null. All but the first
+also need kldrerand, and if_em and nvme as modules. An operation's count is a median, which no
+move falls in. The moves of a 5 ms period are added as their share of a CPU that is always busy.
 The counts say nothing of cache, TLB or branch predictor costs.
 """
 
 import argparse
-import statistics
 import subprocess
-from collections import defaultdict
 from pathlib import Path
 
 VM = Path(__file__).resolve().parents[1] / "release/adelie-vm"
+PROGRAMS = "/usr/libexec/adelie"
 DISK = "/dev/diskid/DISK-ADELIE-NVME"
-LOADS = {
-    "if_em echo": "sh -c 'nc -N 10.0.2.100 7 </tmp/sent >/dev/null'",
-    "nvme read": f"dd if={DISK} of=/dev/null bs=4k count=2048 status=none",
-    "nvme write": f"dd if=/dev/zero of={DISK} bs=4k count=2048 status=none",
-}
-ROUNDS = 5
+ECHO = "10.0.2.100"
+PERIOD = 5_000_000
+IOCTLS = {"pinned": "pinned", "wrappers": "wrappers", "full": "stacks and keys"}
+LOADS = [
+    ("if_em", "echo", 1024, ECHO),
+    ("if_em", "echo", 65536, ECHO),
+    ("nvme", "read", 4096, DISK),
+    ("nvme", "write", 4096, DISK),
+    ("nvme", "read", 131072, DISK),
+]
+MODULES = sorted({module for module, *_ in LOADS})
+
+Counts = dict[str, list[float]]
 
 
-def count(image: Path, moving: bool) -> dict[str, float]:
-    script = [
-        "kldload -n nvme",
-        "dd if=/dev/zero of=/tmp/sent bs=1m count=8 status=none",
-        "sync",
-        f"until [ -c {DISK} ]; do sleep 1; done",
-    ]
-    for name, load in LOADS.items():
-        module = name.split()[0]
-        script += [f"kldrerand enable -p 5 {module}"] * moving
-        script += [f"printf '{name}:'; /usr/libexec/adelie/busy {load}"] * ROUNDS
-        script += [f"kldrerand disable {module}"] * moving
+def script(moving: bool) -> str:
+    """Each line of its output is a name, and then numbers."""
+
+    def io(module: str, load: str, size: int, place: str) -> str:
+        command = f"printf {module}-{load}-{size}; {PROGRAMS}/io {load} {size} {place}"
+        return command + f" {module} $(pgrep -Sx rerand)" * moving
+
+    lines = ["kldload -n nvme"]
+    for kind in IOCTLS if moving else ["pinned"]:
+        lines += [f"kldload null_{kind}"]
+        lines += [f"kldrerand enable null_{kind}"] * (kind != "pinned")
+        lines += [f"printf {kind}-; {PROGRAMS}/syscalls -i /dev/nullioctl"]
+        lines += [f"kldunload null_{kind}"]
+    lines += [f"until [ -c {DISK} ]; do sleep 1; done", *(io(*load) for load in LOADS)]
+    if moving:
+        lines += [io(module, "sleep", 200, "/dev/null") for module in MODULES]
+        lines += [f"{PROGRAMS}/moves {' '.join(MODULES)}"]
+    return "\n".join(lines)
+
+
+def count(image: Path, moving: bool) -> Counts:
     options = ["--image", str(image), "--count-instructions", "--device", "nvme"]
     done = subprocess.run(
-        [VM, "run", *options, "--", "sh", "-ec", "\n".join(script)], stdout=subprocess.PIPE
+        [VM, "run", *options, "--", "sh", "-ec", script(moving)], stdout=subprocess.PIPE, text=True
     )
     if done.returncode != 0:
-        raise SystemExit(f"{image}: the benchmark failed")
-    rounds = defaultdict(list)
-    for line in done.stdout.decode().splitlines():
-        name, instructions = line.split(":")
-        rounds[name].append(int(instructions))
-    return {name: statistics.median(counts) for name, counts in rounds.items()}
+        raise SystemExit(f"{done.stdout}{image}: the benchmark failed")
+    return {
+        name: list(map(float, rest)) for name, *rest in map(str.split, done.stdout.splitlines())
+    }
+
+
+def spread(quartiles: list[float]) -> str:
+    low, median, high = quartiles
+    return f"{median:8.0f} ±{(high - low) / 2 / median:5.1%}"
+
+
+def report(base: Counts, counts: Counts) -> None:
+    (stock,), (pinned,) = base["pinned-ioctl"], counts["pinned-ioctl"]
+    print(f"{'null ioctl':20}{'count':>8}{'over baseline':>15}{'over pinned':>13}")
+    print(f"{'baseline':20}{stock:8.0f}")
+    for kind, name in IOCTLS.items():
+        (n,) = counts[f"{kind}-ioctl"]
+        print(f"{name:20}{n:8.0f}{n / stock - 1:+15.1%}{n / pinned - 1:+13.1%}")
+
+    print(f"\n{'':20}{'baseline':>15}{'still':>15}{'moving':>15}{'calls':>7}{'a move':>8}", end="")
+    print(f"{'over baseline':>15}{'over still':>12}")
+    for module, load, size, _ in LOADS:
+        name = f"{module}-{load}-{size}"
+        row = counts[name]
+        still, moving, (calls, mover) = row[:3], row[3:6], row[6:]
+        # An idle move was counted whole, with its interrupt; a load adds only to the mover's part.
+        move = counts[module][0] + mover - counts[f"{module}-sleep-200"][-1]
+        total = moving[1] / (1 - move / PERIOD)
+        print(f"{name:20}{spread(base[name])}{spread(still)}{spread(moving)}", end="")
+        print(f"{calls:7.1f}{move:8.0f}{total / base[name][1] - 1:+15.2%}", end="")
+        print(f"{total / still[1] - 1:+12.2%}")
+    for module in MODULES:
+        print(f"{module + ' idle':72}{counts[module][0]:8.0f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("baseline", type=Path, help="an image with GENERIC")
-    parser.add_argument("images", type=Path, nargs="+")
+    parser.add_argument("images", type=Path, nargs="+", help="images with options RERAND")
     args = parser.parse_args()
     base = count(args.baseline, moving=False)
-    others = [count(image, moving=True) for image in args.images]
-
-    print(f"{'':12}{args.baseline.stem:>12}", *(f"{i.stem:>20}" for i in args.images))
-    for name, n in base.items():
-        print(f"{name:12}{n:12.0f}", *(f"{o[name]:12.0f}{o[name] / n:8.3f}" for o in others))
+    for image in args.images:
+        print(f"\n{image}", flush=True)
+        report(base, count(image, moving=True))
 
 
 if __name__ == "__main__":

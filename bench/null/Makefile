@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 #
-# One driver, built three ways for bench/ioctl.py.
+# One driver, built three ways for bench/drivers.py.
 
 SUBDIR=	full pinned wrappers
 
