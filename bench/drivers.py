@@ -36,7 +36,7 @@ def script(moving: bool) -> str:
         command = f"printf {module}-{load}-{size}; {PROGRAMS}/io {load} {size} {place}"
         return command + f" {module} $(pgrep -Sx rerand)" * moving
 
-    lines = ["kldload -n nvme"]
+    lines = ["[ -c /dev/nvme0 ] || kldload nvme"]
     for kind in IOCTLS if moving else ["pinned"]:
         lines += [f"kldload null_{kind}"]
         lines += [f"kldrerand enable null_{kind}"] * (kind != "pinned")

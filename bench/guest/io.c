@@ -31,28 +31,29 @@
 
 #define PERIOD_MS 5
 #define ECHO_PORT 7
-#define TURNS 4
+#define TURNS 2
 #define WARM_UP 10
 #define ROUNDS 100
+#define LEAST_MOVES 4 /* in a turn */
 
 static _Alignas(PAGE_SIZE) char buffer[128 * 1024];
 static ssize_t size;
 static int file;
 
-static void write_all(void) {
-  if (write(file, buffer, size) != size)
+static void disk_write(void) {
+  if (pwrite(file, buffer, size, 0) != size)
     err(1, "write");
 }
 
-static void read_all(void) {
-  if (read(file, buffer, size) != size)
+static void disk_read(void) {
+  if (pread(file, buffer, size, 0) != size)
     err(1, "read");
 }
 
 static void echo(void) {
-  write_all();
-  if (recv(file, buffer, size, MSG_WAITALL) != size)
-    err(1, "recv");
+  if (send(file, buffer, size, 0) != size ||
+      recv(file, buffer, size, MSG_WAITALL) != size)
+    err(1, "echo");
 }
 
 static void doze(void) { usleep(size); }
@@ -73,7 +74,6 @@ static int connect_to(const char *host) {
 }
 
 static void sample(void (*operation)(void), int counts[ROUNDS]) {
-  (void)lseek(file, 0, SEEK_SET);
   for (int i = -WARM_UP; i < ROUNDS; i++) {
     uint64_t before = work_done();
 
@@ -116,9 +116,9 @@ int main(int argc, char **argv) {
   if (strcmp(argv[1], "echo") == 0)
     operation = echo;
   else if (strcmp(argv[1], "read") == 0)
-    operation = read_all;
+    operation = disk_read;
   else if (strcmp(argv[1], "write") == 0)
-    operation = write_all;
+    operation = disk_write;
   else if (strcmp(argv[1], "sleep") != 0)
     errx(2, "%s: not echo, read, write or sleep", argv[1]);
   idle_start();
@@ -138,20 +138,23 @@ int main(int argc, char **argv) {
     before = status_of(module);
     mover -= run_by(argv[5]);
     sample(operation, &moving[turn * ROUNDS]);
+    calls += status_of(module).rs_calls - before.rs_calls;
+    while ((after = status_of(module)).rs_moves <
+               before.rs_moves + LEAST_MOVES &&
+           after.rs_skipped == before.rs_skipped) {
+      for (int i = 0; i < WARM_UP; i++)
+        operation();
+    }
     mover += run_by(argv[5]);
-    after = status_of(module);
     control(module, 0);
     if (after.rs_stack_misses != before.rs_stack_misses ||
         after.rs_skipped != before.rs_skipped)
       errx(1, "%s: went without a stack or a move", module);
-    calls += after.rs_calls - before.rs_calls;
     moves += after.rs_moves - before.rs_moves;
   }
 
   print_quartiles(still);
   if (module != NULL) {
-    if (moves == 0)
-      errx(1, "%s: did not move", module);
     print_quartiles(moving);
     printf(" %.1f %jd", (double)calls / (TURNS * (WARM_UP + ROUNDS)),
            (intmax_t)(mover / moves));
