@@ -52,18 +52,15 @@ constexpr StringLiteral EnterAside = R"(
   jmp 1b
 )";
 
-// The first branch finds a module that is not moving, or an NMI's stack. The
-// second finds a stack that is borrowed or of another size, and else leaves 0.
+// The first branch finds a module that is not moving, or a stack that is
+// borrowed or of another size, and else leaves 0.
 // td_kstack changes before %rsp does, and is restored after it, so a handler
 // that interrupts either step stays where it is.
 constexpr StringLiteral Borrow = R"(
   movq %gs:0, %r11
   movq @KSTACK(%r11), %rax
   pushq %rax
-  subq %rsp, %rax
   addq @SIZE, %rax
-  jnc 3f
-  addq %rsp, %rax
   subq @BASE(%r11), %rax
   jnz 3f
   xchgq %rax, %gs:@HEAD
