@@ -2,8 +2,9 @@
 """Counts what moving adds to a null ioctl and to network and disk I/O, in one boot per image.
 
 Every image needs the programs in bench/guest and the modules in bench/null. All but the first
-also need kldrerand, and if_em and nvme as modules. An operation's count is a median, which no
-move falls in. The moves of a 5 ms period are added as their share of a CPU that is always busy.
+also need kldrerand, and if_em and nvme as modules. Ticks and moves only ever add to an
+operation, so its count is the lower quartile of many, shown with the way to the upper one.
+The moves of a 5 ms period are then added as their share of a CPU that is always busy.
 The counts say nothing of cache, TLB or branch predictor costs.
 """
 
@@ -62,8 +63,8 @@ def count(image: Path, moving: bool) -> Counts:
 
 
 def spread(quartiles: list[float]) -> str:
-    low, median, high = quartiles
-    return f"{median:8.0f} ±{(high - low) / 2 / median:5.1%}"
+    low, _, high = quartiles
+    return f"{low:9.0f}{high / low - 1:+6.1%}"
 
 
 def report(base: Counts, counts: Counts) -> None:
@@ -82,10 +83,10 @@ def report(base: Counts, counts: Counts) -> None:
         still, moving, (calls, mover) = row[:3], row[3:6], row[6:]
         # An idle move was counted whole, with its interrupt; a load adds only to the mover's part.
         move = counts[module][0] + mover - counts[f"{module}-sleep-200"][-1]
-        total = moving[1] / (1 - move / PERIOD)
+        total = moving[0] / (1 - move / PERIOD)
         print(f"{name:20}{spread(base[name])}{spread(still)}{spread(moving)}", end="")
-        print(f"{calls:7.1f}{move:8.0f}{total / base[name][1] - 1:+15.2%}", end="")
-        print(f"{total / still[1] - 1:+12.2%}")
+        print(f"{calls:7.1f}{move:8.0f}{total / base[name][0] - 1:+15.2%}", end="")
+        print(f"{total / still[0] - 1:+12.2%}")
     for module in MODULES:
         print(f"{module + ' idle':72}{counts[module][0]:8.0f}")
 
