@@ -13,8 +13,9 @@
 
 #include "module.h"
 
-/* Two instructions each, so about 200 periods. */
-#define ROUNDS 100000000
+/* Two instructions each, so about 50 periods. */
+#define ROUNDS 25000000
+#define TURNS 3
 #define PERIOD_MS 1
 
 static int64_t spin(void) {
@@ -24,21 +25,33 @@ static int64_t spin(void) {
   return (__builtin_ia32_rdtsc() - start);
 }
 
-int main(int argc, char **argv) {
-  int64_t count, moving, still;
+/* Other kernel threads only ever add to a turn, so the shortest is taken. */
+static int64_t cost_of_move(const char *name) {
+  int64_t least = INT64_MAX, still = INT64_MAX;
 
-  for (int i = 1; i < argc; i++) {
-    /* The first moves also make what the later ones reuse. */
-    control(argv[i], PERIOD_MS);
-    spin();
-    count = -status_of(argv[i]).rs_moves;
-    moving = spin();
-    count += status_of(argv[i]).rs_moves;
-    control(argv[i], 0);
-    still = spin();
-    if (count == 0)
-      errx(1, "%s: did not move", argv[i]);
-    printf("%s %jd\n", argv[i], (intmax_t)((moving - still) / count));
+  control(name, 0);
+  for (int turn = 0; turn < TURNS; turn++) {
+    int64_t took = spin();
+
+    still = MIN(still, took);
   }
+  /* The first moves also make what the later ones reuse. */
+  control(name, PERIOD_MS);
+  spin();
+  for (int turn = 0; turn < TURNS; turn++) {
+    int64_t before = status_of(name).rs_moves, moving = spin();
+    int64_t count = status_of(name).rs_moves - before;
+
+    if (count == 0)
+      errx(1, "%s: did not move", name);
+    least = MIN(least, (moving - still) / count);
+  }
+  control(name, 0);
+  return (least);
+}
+
+int main(int argc, char **argv) {
+  for (int i = 1; i < argc; i++)
+    printf("%s %jd\n", argv[i], (intmax_t)cost_of_move(argv[i]));
   return (0);
 }

@@ -150,9 +150,10 @@ static int tidy(const Facts *All, const Invocation &Linker,
 
 /// What fails is kept under another name, so that it can be looked at and yet
 /// make cannot take it for done.
-static void requireVerified(const ScratchFile &Result, StringRef Output) {
+static void requireVerified(const ScratchFile &Result, StringRef Output,
+                            const Options &O) {
   std::string Rejected = (Output + ".rejected").str();
-  verify::Audit A(Result.path(), /*MayLackGuards=*/true);
+  verify::Audit A(Result.path(), /*MayLackGuards=*/!O.ChecksCalls);
   if (!A.Problems.empty())
     Result.renameTo(Rejected);
   A.require(Rejected);
@@ -181,7 +182,7 @@ static int linkUnguarded(const Invocation &Linker, const Options &O,
   if (O.loadsAnywhere())
     layOutModule(Result.path(), O.Pinned);
   if (O.Movable)
-    requireVerified(Result, Linker.Output);
+    requireVerified(Result, Linker.Output, O);
   Result.renameTo(Linker.Output);
   return 0;
 }
@@ -290,7 +291,7 @@ int ldCommand(Arguments Args) {
   if (O.loadsAnywhere())
     layOutModule(Result.path(), O.Pinned);
   if (O.Kind != CFI_IMAGE_PROGRAM)
-    requireVerified(Result, Linker.Output);
+    requireVerified(Result, Linker.Output, O);
   Result.renameTo(Linker.Output);
   if (O.Kind == CFI_IMAGE_KERNEL)
     listAssumptions(All, *Flows, Linker.Output);

@@ -52,15 +52,18 @@ constexpr StringLiteral EnterAside = R"(
   jmp 1b
 )";
 
-// The first branch finds a module that is not moving, or a stack that is
-// borrowed or of another size, and else leaves 0.
+// The first branch finds a module that is not moving, or an NMI's stack. The
+// second finds a stack that is borrowed or of another size, and else leaves 0.
 // td_kstack changes before %rsp does, and is restored after it, so a handler
 // that interrupts either step stays where it is.
 constexpr StringLiteral Borrow = R"(
   movq %gs:0, %r11
   movq @KSTACK(%r11), %rax
   pushq %rax
+  subq %rsp, %rax
   addq @SIZE, %rax
+  jnc 3f
+  addq %rsp, %rax
   subq @BASE(%r11), %rax
   jnz 3f
   xchgq %rax, %gs:@HEAD
@@ -111,12 +114,21 @@ constexpr StringLiteral GiveBack = R"(
 )";
 
 // After a call that stayed. A longjmp into an interrupt handler, or to a setjmp
-// in assembly, may have left a deeper call's stack.
+// in assembly, may have left a deeper call's stack. That is not so for a call
+// that is off the thread's own stack: an NMI in cpu_switch() sees a thread that
+// may be running elsewhere. Low halves give that stack's size, and no borrowed
+// stack is within 4 GB of an NMI's.
 constexpr StringLiteral Stayed = R"(
   movq %gs:0, %r11
   movq @KSTACK(%r11), %rcx
   cmpq -16(%rbp), %rcx
   je 4b
+  movl @BASE(%r11), %r8d
+  subl -16(%rbp), %r8d
+  movq %rbp, %r9
+  subq -16(%rbp), %r9
+  cmpq %r8, %r9
+  jae 4b
   jmp 8b
 )";
 

@@ -22,6 +22,9 @@ namespace cfi::verify {
 
 Audit::Audit(StringRef Path, bool MayLackGuards)
     : B(Path), Policy(B), D(B), Code(B, D), Match(B, D, Code) {
+  for (const Section &S : B.sections())
+    if (S.Executable && S.Writable)
+      Problems.push_back(printable(S.Name) + ": code is writable");
   if (!Policy.Header.ci_sets) {
     if (!MayLackGuards)
       B.refuse("its calls are not checked: it was built --unguarded, for a "
@@ -29,9 +32,6 @@ Audit::Audit(StringRef Path, bool MayLackGuards)
     checkKeys();
     return;
   }
-  for (const Section &S : B.sections())
-    if (S.Executable && S.Writable)
-      Problems.push_back(printable(S.Name) + ": code is writable");
 
   if (const Symbol *S = B.symbolNamed("__rerand_plt"))
     Stubs.push_back({S->Start, B.sectionAt(S->Start)->end() - S->Start});
