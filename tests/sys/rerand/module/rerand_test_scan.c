@@ -123,9 +123,12 @@ HANDLER(rerand_test, scan)
 	stacks = page->object;
 	for (page = vm_page_array; page < vm_page_array + vm_page_array_size;
 	    page++) {
-		if (vm_page_wired(page) && page->object != stacks)
-			scan(&range, PHYS_TO_DMAP(VM_PAGE_TO_PHYS(page)),
-			    PAGE_SIZE, page, &found);
+		data = PHYS_TO_DMAP(VM_PAGE_TO_PHYS(page));
+
+		/* The kernel cannot read kruiser(4)'s array. */
+		if (vm_page_wired(page) && page->object != stacks &&
+		    pmap_extract(kernel_pmap, data) != 0)
+			scan(&range, data, PAGE_SIZE, page, &found);
 	}
 	return (SYSCTL_OUT(req, &found, sizeof(found)));
 }
