@@ -34,7 +34,7 @@ static size_t nmodules, norders;
 enum absent {
 	ABSENT_NONE,
 	ABSENT_ORDERED,
-	ABSENT_INSTALLED
+	ABSENT_ANY
 };
 
 static void __dead2
@@ -126,8 +126,7 @@ is_installed(const char *name)
 		xo_err(EXIT_FAILURE, "kern.module_path");
 	while ((directory = strsep(&next, ";")) != NULL) {
 		snprintf(file, sizeof(file), "%s/%s.ko", directory, name);
-		if (name[0] != '\0' && strchr(name, '/') == NULL &&
-		    access(file, F_OK) == 0)
+		if (access(file, F_OK) == 0)
 			return (true);
 	}
 	return (false);
@@ -173,12 +172,12 @@ check_absence(const char *name, enum absent absent)
 		    "%s: compiled into this kernel, so it cannot move; "
 		    "add 'nodevice %s' and load it as a module",
 		    name, driver);
-	if (absent != ABSENT_INSTALLED)
+	if (absent != ABSENT_ANY || name[0] == '\0' ||
+	    strchr(name, '/') != NULL || strlen(name) >= RERAND_NAME_SIZE)
 		xo_errx(EXIT_FAILURE,
 		    "%s: no such module is loaded; see kldstat(8)", name);
 	if (!is_installed(name))
-		xo_errx(EXIT_FAILURE,
-		    "%s: no such module is loaded, or in kern.module_path",
+		xo_warnx("%s: not in kern.module_path; it will move if loaded",
 		    name);
 }
 
@@ -265,7 +264,7 @@ control_each(size_t count, char **names, bool later, struct rerand_control rc)
 	int result = EXIT_SUCCESS;
 
 	absent = !rc.rc_enable ? ABSENT_ORDERED :
-	    later	       ? ABSENT_INSTALLED :
+	    later	       ? ABSENT_ANY :
 				 ABSENT_NONE;
 	if (count == 0)
 		give_order("", rc);

@@ -90,7 +90,7 @@ rerand_displacement(const struct rerand_module *rm, u_int number)
 	    number % RERAND_SLOTS);
 }
 
-/* rerand_later.c.  The period of a module that is being loaded, or 0. */
+/* rerand_later.c.  The period ordered for a name, or 0.  "" is for all. */
 uint32_t rerand_later_period(const char *name);
 
 /* rerand_link.c; under the kernel linker's lock instead. */

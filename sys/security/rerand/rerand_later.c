@@ -17,22 +17,19 @@ struct order {
 	struct rerand_control control;
 };
 
-/* The order for every module, which has no name, is the oldest if it exists. */
 static TAILQ_HEAD(, order) orders = TAILQ_HEAD_INITIALIZER(orders);
 
 uint32_t
 rerand_later_period(const char *name)
 {
 	const struct order *order;
-	uint32_t period = 0;
 
 	sx_assert(&rerand_lock, SA_LOCKED);
 	TAILQ_FOREACH (order, &orders, link) {
-		if (order->control.rc_name[0] == '\0' ||
-		    strcmp(order->control.rc_name, name) == 0)
-			period = order->control.rc_period_ms;
+		if (strcmp(order->control.rc_name, name) == 0)
+			return (order->control.rc_period_ms);
 	}
-	return (period);
+	return (0);
 }
 
 static void

@@ -159,6 +159,9 @@ list_pinned(struct linker_file *lf)
 		rm->rm_status.rs_entropy_bits = rerand_space_entropy(lf->size);
 	sx_xlock(&rerand_lock);
 	TAILQ_INSERT_TAIL(&rerand_modules, rm, rm_link);
+	if (rerand_later_period(rm->rm_status.rs_name) != 0)
+		printf("rerand: %s: cannot move: %s\n", rm->rm_status.rs_name,
+		    rm->rm_status.rs_reason);
 	sx_xunlock(&rerand_lock);
 }
 
@@ -194,6 +197,8 @@ enlist(struct rerand_module *rm)
 {
 	uint32_t period = rerand_later_period(rm->rm_status.rs_name);
 
+	if (period == 0)
+		period = rerand_later_period("");
 	TAILQ_INSERT_TAIL(&rerand_modules, rm, rm_link);
 	publish(rm);
 	if (period != 0) {
@@ -310,9 +315,13 @@ static __always_inline bool
 translate(const struct rerand_module *rm, uintptr_t *address, u_int *slotp)
 {
 	uintptr_t displacement;
+	u_int slot = atomic_load_acq_int(&rm->rm_image->ri_refs->rr_current);
 	u_int slots = atomic_load_acq_int(&rm->rm_nslots);
 
-	for (u_int slot = 0; slot < slots; slot++) {
+	/* Most addresses are in the current mapping. */
+	for (u_int left = slots; left > 0; left--, slot++) {
+		if (slot == slots)
+			slot = 0;
 		displacement = atomic_load_long(rerand_displacement(rm, slot));
 		if (displacement != 0 &&
 		    *address - displacement - rm->rm_start < rm->rm_size) {

@@ -27,6 +27,9 @@
  */
 #define KEPT_GOTS 8
 
+/* A mapping takes about three pages, and any user's calls may pin them. */
+#define MOST_SLOTS MIN(RERAND_MAPPINGS, physmem / 64)
+
 /* Pages that stay read-only in the direct map must not be reused. */
 static void
 sealed_free(void *pages, vm_size_t size)
@@ -112,7 +115,7 @@ slot_add(struct rerand_module *rm, int wait)
 	struct rerand_slot *slot;
 	u_int number = rm->rm_nslots;
 
-	if (number == RERAND_MAPPINGS ||
+	if (number >= MOST_SLOTS ||
 	    (number % RERAND_SLOTS == 0 &&
 		!bank_add(rm, number / RERAND_SLOTS, wait)))
 		return (false);

@@ -133,10 +133,13 @@ all_test named_module_moves_once_loaded
 named_module_moves_once_loaded_body()
 {
 	require_rerand
-	refused 1 'if_none: no such module .* kern.module_path' \
-	    kldrerand enable -l ${MODULE} if_none
+	refused 1 '/if_none: no such module' \
+	    kldrerand enable -l ${MODULE} /if_none
 	refused 1 'uart: compiled into' kldrerand enable -l uart
 	atf_check -o not-match:'^Once' kldrerand status
+	atf_check -e match:'if_none: not in kern.module_path' \
+	    kldrerand enable -l if_none
+	atf_check -o match:'^Once loaded, if_none' kldrerand status
 
 	atf_check kldrerand enable -a -p 400
 	atf_check kldrerand enable -l -p 30 ${MODULE}.ko
@@ -158,8 +161,8 @@ rc_script_body()
 	script=$(ls /etc/rc.d/kldrerand /usr/local/etc/rc.d/kldrerand 2>/dev/null)
 	[ -n "${script}" ] || atf_skip "the script is not installed"
 
-	atf_check -s exit:1 -e match:'if_none: no such module' \
-	    env kldrerand_modules="if_none ${MODULE}:7" "${script}" onestart
+	atf_check -s exit:1 -e match:'uart: compiled into' \
+	    env kldrerand_modules="uart ${MODULE}:7" "${script}" onestart
 	atf_check_equal 7 "$(field ${MODULE} period-ms)"
 	atf_check -o match:"^${MODULE} +yes" "${script}" onestatus
 	atf_check env kldrerand_modules=${MODULE}:7 "${script}" onestop
@@ -177,7 +180,10 @@ atf_test_case pinned_module cleanup
 pinned_module_body()
 {
 	load_test_module
+	atf_check kldrerand enable -l rerand_test_pinned
 	atf_check kldload rerand_test_pinned
+	atf_check kldrerand disable rerand_test_pinned
+	atf_check -o match:'pinned: cannot move: it is in RERAND_EXCLUDE' dmesg
 	refused 1 'rerand_test_pinned: cannot move: it is in RERAND_EXCLUDE' \
 	    kldrerand enable ${MODULE} rerand_test_pinned
 	atf_check_equal false "$(field ${MODULE} enabled)"
