@@ -47,6 +47,7 @@ class Debugger:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         self.unread = b""
+        self.breakpoints: set[int] = set()
         self.receive()  # QEMU stops the guest for a new client, and says so.
         self.ask("qXfer:features:read:target.xml:0,1")  # Or it refuses to set a register.
         self.ask("Qqemu.PhyMemMode:1")
@@ -88,8 +89,12 @@ class Debugger:
         self.ask("s")
         return self.cpus()[0]
 
-    def run_for(self, seconds: float) -> None:
+    def resume(self) -> None:
+        self.break_at(set())
         self.send("c")
+
+    def run_for(self, seconds: float) -> None:
+        self.resume()
         time.sleep(seconds)
         self.interrupt()
 
@@ -98,13 +103,14 @@ class Debugger:
         self.receive()
 
     def run_to(self, addresses: Iterable[int]) -> Cpu:
-        places = [f"1,{address:x},1" for address in addresses]
-        for place in places:
-            self.ask("Z" + place)
+        self.break_at(set(addresses))
         self.ask("c")
-        for place in places:
-            self.ask("z" + place)
         return self.cpus()[0]
+
+    def break_at(self, addresses: set[int]) -> None:
+        for address in addresses ^ self.breakpoints:
+            self.ask(f"{'Z' if address in addresses else 'z'}1,{address:x},1")
+        self.breakpoints = addresses
 
     def stop_in(self, ring: int) -> Cpu:
         """Return a CPU that is in that ring."""

@@ -20,7 +20,7 @@ SWAPGS_OR_CR3_LOAD = rb"\x0f\x01\xf8|\x0f\x22[\xd8-\xdf]"
 # Those of the workload: #DE, #DB, #BP, #UD, #GP and #PF.
 FAULTS = (0, 1, 3, 6, 13, 14)
 ROUNDS = 3
-DOUBLE_FAULT, PAGE_FAULT = 8, 14
+DOUBLE_FAULT, PAGE_FAULT, FIRST_INTERRUPT = 8, 14, 32
 
 
 class Injector:
@@ -48,14 +48,14 @@ class Injector:
 
     def survey(self) -> list[int]:
         seen: Counter[int] = Counter()
-        for cpu in self.trace(self.debugger.stop_in(3)):
+        for cpu in self.trace(self.arrive(*self.gates[FIRST_INTERRUPT:])):
             seen[cpu["RIP"]] += 1
             if all(seen[self.gates[vector]] >= ROUNDS for vector in FAULTS):
                 break
         return sorted(seen)
 
-    def arrive(self, address: int) -> Cpu:
-        while (cpu := self.debugger.run_to([address]))["CR3"] != self.cr3:
+    def arrive(self, *addresses: int) -> Cpu:
+        while (cpu := self.debugger.run_to(addresses))["CR3"] != self.cr3:
             self.debugger.step()
         return cpu
 
@@ -98,12 +98,13 @@ class Injector:
         self.debugger.set_stack_pointer(PAGE)
         if self.debugger.run_to([self.gates[DOUBLE_FAULT]])["CR3"] != self.cr3:
             raise SystemExit("the double fault came on other tables")
-        self.debugger.send("c")
+        self.debugger.resume()
 
 
 def main() -> None:
     image, options = parse_arguments(__doc__)
-    with boot(image, [*options, "--cpus=1"]) as guest:
+    # By the host's clock, a guest that is stopped so often would run only its timer's handler.
+    with boot(image, [*options, "--count-instructions"]) as guest:
         injector = Injector(guest.debugger)
         addresses = injector.survey()
         for event in EVENTS:
