@@ -34,6 +34,7 @@
 #define TURNS 2
 #define WARM_UP 10
 #define ROUNDS 100
+#define MOST_TRIES (100 * ROUNDS)
 #define LEAST_MOVES 4 /* in a turn */
 
 static _Alignas(PAGE_SIZE) char buffer[128 * 1024];
@@ -73,13 +74,24 @@ static int connect_to(const char *host) {
   return (s);
 }
 
-static void sample(void (*operation)(void), int counts[ROUNDS]) {
-  for (int i = -WARM_UP; i < ROUNDS; i++) {
-    uint64_t before = work_done();
+/*
+ * An emulated device may answer before its driver has returned, which takes
+ * another path.  So only an operation that had to wait counts.  Returns how
+ * many were made.
+ */
+static int sample(void (*operation)(void), int counts[ROUNDS]) {
+  int made = 0;
 
+  for (int i = -WARM_UP; i < ROUNDS; made++) {
+    uint64_t turns = *idle_turns, before = work_done();
+
+    if (made > MOST_TRIES)
+      errx(1, "the device answers too soon");
     operation();
     counts[MAX(i, 0)] = work_done() - before;
+    i += *idle_turns != turns;
   }
+  return (made);
 }
 
 static int ascending(const void *a, const void *b) {
@@ -106,7 +118,7 @@ static int64_t run_by(const char *pid) {
 int main(int argc, char **argv) {
   static int still[TURNS * ROUNDS], moving[TURNS * ROUNDS];
   void (*operation)(void) = doze;
-  int64_t calls = 0, moves = 0, mover = 0;
+  int64_t calls = 0, made = 0, moves = 0, mover = 0;
   const char *module = argc == 6 ? argv[4] : NULL;
 
   if (argc != 4 && argc != 6)
@@ -137,7 +149,7 @@ int main(int argc, char **argv) {
     usleep(1000);
     before = status_of(module);
     mover -= run_by(argv[5]);
-    sample(operation, &moving[turn * ROUNDS]);
+    made += sample(operation, &moving[turn * ROUNDS]);
     calls += status_of(module).rs_calls - before.rs_calls;
     while ((after = status_of(module)).rs_moves <
                before.rs_moves + LEAST_MOVES &&
@@ -156,8 +168,7 @@ int main(int argc, char **argv) {
   print_quartiles(still);
   if (module != NULL) {
     print_quartiles(moving);
-    printf(" %.1f %jd", (double)calls / (TURNS * (WARM_UP + ROUNDS)),
-           (intmax_t)(mover / moves));
+    printf(" %.1f %jd", (double)calls / made, (intmax_t)(mover / moves));
   }
   printf("\n");
   return (0);

@@ -97,6 +97,9 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
             ("-chardev", f"socket,id=gdb,path={path},server=on,wait=off"),
             ("-gdb", "chardev:gdb"),
         ]
+    if hardware.count_instructions and "nvme" in hardware.devices:
+        # Or it would answer within a thousand instructions, or not, as the host's load decides.
+        options.append(("-set", "drive.nvme.throttling.iops-total=500"))
     if hardware.count_instructions:
         # The CPUs then take turns, and FreeBSD gives up waiting for the second.
         if hardware.cpus > 1:
