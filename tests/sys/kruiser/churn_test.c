@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -54,7 +55,7 @@ start_hog(void)
 		memory = mmap(NULL, MOUTHFUL, PROT_READ | PROT_WRITE,
 		    MAP_ANON | MAP_PRIVATE, -1, 0);
 		if (memory == MAP_FAILED)
-			break;
+			_exit(1);
 
 		/* Wiring is the quickest way to take pages, but has a limit. */
 		if (mlock(memory, MOUTHFUL) == -1)
@@ -71,24 +72,25 @@ TEST(churn, "No report, and no lost alignment, under churn and pressure")
 	long findings = number(KRUISER "findings"), ncpus = number("hw.ncpu");
 	long refused = number(KRUISER "refused"),
 	     rounds = number(KRUISER "rounds");
-	long shortages = number("vm.stats.vm.v_pdwakeups");
+	long shortages = 0;
+	int status;
 	pid_t hog, workers[ncpus];
 
 	for (long cpu = 0; cpu < ncpus; cpu++)
 		workers[cpu] = start_churning(cpu, ncpus, end);
 	while (time(NULL) < end) {
-		for (hog = start_hog(); waitpid(hog, NULL, WNOHANG) == 0;
+		for (hog = start_hog(); waitpid(hog, &status, WNOHANG) == 0;
 		    sleep(1))
 			ATF_REQUIRE_EQ(0,
 			    set_number("debug.uma_reclaim", DRAIN_ALL));
+		shortages += status == 0 || WTERMSIG(status) == SIGKILL;
 	}
 	for (long cpu = 0; cpu < ncpus; cpu++)
 		atf_utils_wait(workers[cpu], 0, "", "");
 	await_rounds(2);
-	printf("%ld CPUs, %ld rounds, %ld wakeups of the page daemon\n", ncpus,
-	    number(KRUISER "rounds") - rounds,
-	    number("vm.stats.vm.v_pdwakeups") - shortages);
-	ATF_CHECK(number("vm.stats.vm.v_pdwakeups") > shortages);
+	printf("%ld CPUs, %ld rounds, memory ran out %ld times\n", ncpus,
+	    number(KRUISER "rounds") - rounds, shortages);
+	ATF_CHECK(shortages > 0);
 	ATF_CHECK_EQ(findings, number(KRUISER "findings"));
 	ATF_CHECK_EQ(refused, number(KRUISER "refused"));
 }
