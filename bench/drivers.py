@@ -19,7 +19,6 @@ ECHO = "10.0.2.100"
 PERIOD = 5_000_000
 IOCTLS = {"pinned": "pinned", "wrappers": "wrappers", "full": "stacks and keys"}
 LOADS = [
-    ("if_em", "echo", 1024, ECHO),
     ("if_em", "echo", 65536, ECHO),
     ("nvme", "read", 4096, DISK),
     ("nvme", "write", 4096, DISK),
