@@ -14,7 +14,7 @@ PROGS=		ask find_leaks fuse_server make_ext2
 BINDIR=		${TESTSDIR}
 
 # Every test changes which modules are loaded, or moving.
-TEST_METADATA+=	is_exclusive=true required_user=root
+TEST_METADATA+=	is_exclusive="true" required_user="root"
 
 PACKAGE=	tests
 ${PACKAGE}FILES+=	common.subr
