@@ -1,0 +1,100 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * The life of a principal.  An instance lasts while it has a name or a call is
+ * under way in it.  Its last name goes when the object is freed, which may be
+ * anywhere, so its memory is reclaimed later.  The shared and global principals
+ * last as long as their module, whatever their counts say.
+ */
+
+#include "lxfi_lock.h"
+#include "lxfi_cap.h"
+
+static void
+principal_init(struct lxfi_principal *p, struct lxfi_module *m)
+{
+	for (size_t i = 0; i < LXFI_SITES; i++)
+		p->lp_sites[i] = &lxfi_nothing;
+	p->lp_module = m;
+	p->lp_refs = 1;
+}
+
+/* The module's memory is zeroed. */
+void
+lxfi_module_init(struct lxfi_module *m, const char *name)
+{
+	principal_init(&m->lm_shared, m);
+	principal_init(&m->lm_global, m);
+	m->lm_name = name;
+}
+
+/* An instance with no name and one reference, or NULL. */
+struct lxfi_principal *
+lxfi_principal_new(struct lxfi_module *m)
+{
+	struct lxfi_principal *p = lxfi_alloc(sizeof(*p));
+	long flags;
+
+	if (p == NULL)
+		return (NULL);
+	principal_init(p, m);
+	flags = lxfi_lock(&m->lm_lock);
+	p->lp_number = ++m->lm_made;
+	p->lp_next = m->lm_instances;
+	m->lm_instances = p;
+	lxfi_unlock(&m->lm_lock, flags);
+	return (p);
+}
+
+/* Finds or makes the principal of a name, and takes a reference; or NULL. */
+struct lxfi_principal *
+lxfi_principal_named(struct lxfi_module *m, uintptr_t name)
+{
+	struct lxfi_principal *made, *p = lxfi_lookup(m, name);
+
+	if (p != NULL || (made = lxfi_principal_new(m)) == NULL)
+		return (p);
+
+	/* If another thread got there first, ours dies unnamed. */
+	p = lxfi_christen(made, name);
+	lxfi_principal_release(made);
+	return (p);
+}
+
+static void
+destroy_instances(struct lxfi_module *m, bool all)
+{
+	struct lxfi_principal *dead = NULL, **link = &m->lm_instances, *p;
+	long flags = lxfi_lock(&m->lm_lock);
+
+	while ((p = *link) != NULL) {
+		if (all ||
+		    __atomic_load_n(&p->lp_refs, __ATOMIC_ACQUIRE) == 0) {
+			*link = p->lp_next;
+			p->lp_next = dead;
+			dead = p;
+		} else
+			link = &p->lp_next;
+	}
+	lxfi_unlock(&m->lm_lock, flags);
+	while ((p = dead) != NULL) {
+		dead = p->lp_next;
+		lxfi_strip(p);
+		lxfi_free(p);
+	}
+}
+
+void
+lxfi_module_reap(struct lxfi_module *m)
+{
+	destroy_instances(m, false);
+}
+
+/* No thread may be in the module. */
+void
+lxfi_module_fini(struct lxfi_module *m)
+{
+	destroy_instances(m, true);
+	lxfi_strip(&m->lm_global);
+	lxfi_strip(&m->lm_shared);
+}
