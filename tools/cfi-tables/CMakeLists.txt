@@ -19,8 +19,9 @@ add_compile_definitions(LLVM_BINDIR="${LLVM_TOOLS_BINARY_DIR}")
 add_compile_options(-Wall -Wextra -Wno-unused-parameter
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti>")
 
-# facts/ and rewrite/ run inside clang, as a pass plugin, and in the command.
-file(GLOB SHARED CONFIGURE_DEPENDS support/*.cpp facts/*.cpp rewrite/*.cpp)
+# These run inside clang, as a pass plugin, and in the command.
+file(GLOB SHARED CONFIGURE_DEPENDS
+  support/*.cpp facts/*.cpp rewrite/*.cpp isolate/*.cpp)
 file(GLOB COMMAND CONFIGURE_DEPENDS
   driver/*.cpp solve/*.cpp link/*.cpp verify/*.cpp report/*.cpp)
 

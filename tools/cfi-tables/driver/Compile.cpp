@@ -8,6 +8,7 @@
 #include "driver/Inputs.h"
 #include "facts/Facts.h"
 #include "facts/Rules.h"
+#include "isolate/Isolate.h"
 #include "rewrite/AsmAddresses.h"
 #include "rewrite/Assembly.h"
 #include "rewrite/Movable.h"
@@ -255,6 +256,8 @@ int ccCommand(Arguments Args) {
     Command.insert(Command.end(), {"--ld-path=" + libraryFile(LinkerName)});
   Command.emplace_back("--end-no-unused-arguments");
   O.bequeath();
+  if (!O.Contracts.empty())
+    isolate::bequeathFlags(Clang.Flags);
   if (Scratch.empty())
     become("clang", Command);
   Command.emplace_back("-Qunused-arguments");

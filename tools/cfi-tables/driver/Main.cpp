@@ -2,6 +2,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
 #include "driver/Commands.h"
+#include "isolate/Isolate.h"
 #include "support/Diagnostics.h"
 #include "support/Options.h"
 
@@ -24,6 +25,8 @@ static constexpr struct {
     {"assumptions", "BINARY [MODULE...]", assumptionsCommand},
     {"verify", "BINARY", verifyCommand},
     {"facts", "FILE...", factsCommand},
+    {"imports", "OBJECT...", importsCommand},
+    {"contracts", "PATH...", contractsCommand},
 };
 
 int main(int argc, char **argv) {

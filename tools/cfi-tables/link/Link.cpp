@@ -9,6 +9,7 @@
 #include "driver/Inputs.h"
 #include "facts/Renames.h"
 #include "facts/Rules.h"
+#include "isolate/Isolate.h"
 #include "link/Doors.h"
 #include "link/Linked.h"
 #include "link/Movable.h"
@@ -201,6 +202,8 @@ int ldCommand(Arguments Args) {
   if (O.loadsAnywhere())
     Linker.Command.emplace_back("--force-group-allocation");
   Rules R = Rules::read(O.RuleFiles);
+  if (Module && !O.Contracts.empty())
+    isolate::requireContracts(Linker.Files, Linker.Output);
   Doors D(R);
   std::vector<std::string> Foreign = checkObjects(Linker, O, D);
   ScratchFile Vendor("o");

@@ -7,6 +7,7 @@
 
 #include "facts/Extract.h"
 #include "facts/Rules.h"
+#include "isolate/Isolate.h"
 #include "rewrite/Inline.h"
 #include "rewrite/Movable.h"
 #include "rewrite/Retpoline.h"
@@ -70,6 +71,8 @@ void Compilation::first(Module &M) {
   Rules R = Rules::read(O.RuleFiles);
   if (O.Kind != CFI_IMAGE_PROGRAM)
     interpose(M, R);
+  if (!O.Contracts.empty())
+    isolate::preserve(M, O.Contracts);
   if (O.ChecksCalls)
     Out = extractFacts(M, R, O.Kind == CFI_IMAGE_PROGRAM);
   describeInterpositions(M, R, Out);
@@ -85,6 +88,8 @@ void Compilation::first(Module &M) {
             ? nullptr
             : BySymbol.lookup(Out.text(F.Symbol)));
   dropKCFI(M);
+  if (!O.Contracts.empty())
+    isolate::prepare(M, Out, O.Contracts);
   if (O.DropDebugInfo)
     StripDebugInfo(M);
 
@@ -99,6 +104,8 @@ void Compilation::first(Module &M) {
 }
 
 void Compilation::last(Module &M) {
+  if (!O.Contracts.empty())
+    isolate::rewrite(M, O.Contracts);
   if (O.ChecksCalls)
     guardCalls(M, Out, std::move(Lent));
   if (O.Offer)

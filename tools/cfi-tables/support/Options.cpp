@@ -51,6 +51,8 @@ Options Options::parse(ArrayRef<std::string> Args) {
       O.Offer = true;
     else if (Value.consume_front("--borrow="))
       O.Offers.push_back(Value.str());
+    else if (Value.consume_front("--isolate="))
+      O.Contracts.push_back(Value.str());
     else if (Value.consume_front("--kernel-id="))
       O.KernelId = Value;
     else if (Value.consume_front("--returns="))
@@ -74,6 +76,8 @@ Options Options::parse(ArrayRef<std::string> Args) {
     O.Returns = O.Retpoline ? ReturnForm::Retpoline : ReturnForm::Jump;
   else if (!Returns.empty() && Returns != "unchecked")
     fatal("--returns=" + Returns + ": expected ret, jump or unchecked");
+  if (!O.Contracts.empty() && !O.ChecksCalls)
+    fatal("--isolate needs guarded calls; leave out --unguarded");
   if (O.Movable && O.Pinned)
     fatal("a module cannot be both --movable and --pinned");
   if (O.loadsAnywhere() && O.Kind != CFI_IMAGE_MODULE)

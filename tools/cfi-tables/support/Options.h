@@ -56,6 +56,8 @@ struct Options {
   bool Offer = false;
   std::string KernelId;
   std::vector<std::string> RuleFiles, Offers;
+  /// With any of these files or directories, the code is isolated.
+  std::vector<std::string> Contracts;
   std::vector<std::string> Ours, Others;
 };
 

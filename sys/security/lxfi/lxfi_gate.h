@@ -1,0 +1,145 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * What the code that cfi-tables adds to an isolated module is written in.  It
+ * compiles this with the module's contracts, and copies what each unit needs.
+ * The module's own source can call none of it.
+ */
+
+#ifndef _SECURITY_LXFI_LXFI_GATE_H_
+#define _SECURITY_LXFI_LXFI_GATE_H_
+
+#ifdef _KERNEL
+#include <sys/param.h>
+#include <sys/systm.h>
+#include <sys/proc.h>
+#endif
+
+#include "lxfi_cap.h"
+
+#define LXFI_LOANS 6
+
+/*
+ * A call from the kernel into a module, on the stack of that call.  It lies in
+ * no variable of the module's, so no principal can be given WRITE to it.
+ */
+struct lxfi_call {
+	struct lxfi_principal *lx_principal; /* whose rights are used */
+	struct lxfi_principal *lx_heir;	     /* who gets new ones */
+	struct lxfi_principal *lx_borrower;  /* who has the loans */
+	struct lxfi_principal
+	    *lx_counted; /* who it has a reference to, if any */
+	struct lxfi_call *lx_outer;
+	unsigned lx_nloans;
+	struct {
+		uint64_t type;
+		uintptr_t base;
+		size_t size;
+	} lx_loans[LXFI_LOANS];
+};
+
+/* A thread's innermost call.  An interrupt handler's calls nest like others. */
+#ifdef _KERNEL
+#define LXFI_CURRENT (*(struct lxfi_call **)&curthread->td_pad1)
+#else
+extern struct lxfi_call *lxfi_current;
+#define LXFI_CURRENT lxfi_current
+#endif
+
+/* What an action of a contract comes to, once its direction is known. */
+enum lxfi_op {
+	LXFI_CHECK,   /* the module must hold it */
+	LXFI_GIVE,    /* the module gets it */
+	LXFI_HAND,    /* the module gets it, and all others lose it */
+	LXFI_TAKE,    /* the module must hold it, and all lose it */
+	LXFI_LEND,    /* the module gets it until this call returns */
+	LXFI_ALIAS,   /* the module must hold it, and is then known by it */
+	LXFI_REQUIRE, /* a condition has failed */
+};
+
+enum lxfi_who {
+	LXFI_SHARED,
+	LXFI_GLOBAL,
+	LXFI_NEW,
+	LXFI_CALLER, /* whoever called the kernel, if it is of this module */
+	LXFI_NAMED,
+	LXFI_HOLDER,
+	LXFI_RAISED, /* the global one, from within the module */
+};
+
+/* lxfi_call.c.  "why" is a contract's place and text, for a report. */
+void __lxfi_enter(struct lxfi_call *, struct lxfi_module *, enum lxfi_who,
+    uintptr_t name);
+void __lxfi_leave(struct lxfi_call *);
+void __lxfi_act(enum lxfi_op, uint64_t type, uintptr_t, size_t,
+    const char *why);
+void __lxfi_found(uintptr_t name);
+void __lxfi_store(size_t site, uintptr_t, size_t);
+void __lxfi_store_word(size_t site, uintptr_t, uintptr_t value);
+void __lxfi_callable(uint64_t type, uintptr_t function, const char *why);
+void __lxfi_local_begin(uintptr_t, size_t);
+void __lxfi_local_end(uintptr_t, size_t);
+
+/* Ends all of the calls of a thread that will not return from them. */
+void lxfi_abandon(void);
+
+struct lxfi_violation {
+	const struct lxfi_principal *lv_principal;
+	uint64_t lv_type;
+	uintptr_t lv_base;
+	size_t lv_size;
+	const char *lv_problem; /* such as "lacks" */
+	const char *lv_why;
+	uintptr_t lv_site;
+};
+
+/* Supplied by the kernel, or a test.  If it returns, the module goes on. */
+void lxfi_violation(const struct lxfi_violation *);
+/* Likewise: the variable of which an address is a copy, or that address. */
+uintptr_t lxfi_original(uintptr_t);
+
+#ifdef LXFI_CONTRACTS
+extern struct lxfi_module *__lxfi_module;
+
+/* The rewriter finds these by name, and copies them into the module's code. */
+struct lxfi_call __lxfi_hook_frame;
+
+struct lxfi_principal *
+__lxfi_hook_principal(void)
+{
+	return (LXFI_CURRENT->lx_principal);
+}
+
+/* A plain store of a word may also set a SLOT, so its value is passed on. */
+#define LXFI_STORE_HOOK(name, width, search)                            \
+	void __lxfi_hook_##name(struct lxfi_principal *p, size_t site,  \
+	    uintptr_t address, uintptr_t value)                         \
+	{                                                               \
+		if (__builtin_expect(!lxfi_remembered(p, site, address, \
+					 width),                        \
+			0))                                             \
+			search;                                         \
+	}
+LXFI_STORE_HOOK(store1, 0, __lxfi_store(site, address, 1))
+LXFI_STORE_HOOK(store2, 1, __lxfi_store(site, address, 2))
+LXFI_STORE_HOOK(store4, 2, __lxfi_store(site, address, 4))
+LXFI_STORE_HOOK(store8, 3, __lxfi_store(site, address, 8))
+LXFI_STORE_HOOK(word, 3, __lxfi_store_word(site, address, value))
+
+void
+__lxfi_hook_range(struct lxfi_principal *p, size_t site, uintptr_t address,
+    size_t size)
+{
+	const struct lxfi_cap *cap;
+	size_t offset;
+
+	cap = __atomic_load_n(&p->lp_sites[site], __ATOMIC_ACQUIRE);
+	offset = address - __atomic_load_n(&cap->lc_open, __ATOMIC_RELAXED);
+	if (__builtin_expect(__builtin_add_overflow(offset, size, &offset) ||
+		    offset > cap->lc_size,
+		0))
+		__lxfi_store(site, address, size);
+}
+#endif
+
+#endif /* !_SECURITY_LXFI_LXFI_GATE_H_ */
