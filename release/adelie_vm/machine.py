@@ -18,8 +18,11 @@ NETWORK_BITS = 24
 # And vtnet0 on this one.
 VIRTIO_NETWORK = "10.0.3.0"
 VIRTIO_ECHO_ADDRESS = "10.0.3.100"
+# And em1 on this.
+SECOND_NETWORK = "10.0.4.0"
+SECOND_ECHO_ADDRESS = "10.0.4.100"
 
-DEVICES = ("nvme", "usb", "vtnet")
+DEVICES = ("em", "nvme", "usb", "vtnet")
 EMPTY_DISK_BYTES = 256 << 20
 
 

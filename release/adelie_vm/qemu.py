@@ -10,6 +10,8 @@ from .machine import (
     ECHO_ADDRESS,
     ECHO_PORT,
     NETWORK_BITS,
+    SECOND_ECHO_ADDRESS,
+    SECOND_NETWORK,
     VIRTIO_ECHO_ADDRESS,
     VIRTIO_NETWORK,
     Hardware,
@@ -32,6 +34,11 @@ def network(settings: str, echo_address: str) -> tuple[str, str]:
 
 
 def device(name: str, disk: Path) -> list[tuple[str, str]]:
+    if name == "em":
+        return [
+            network(f"id=em,net={SECOND_NETWORK}/{NETWORK_BITS}", SECOND_ECHO_ADDRESS),
+            ("-device", "e1000,netdev=em,romfile="),
+        ]
     if name == "vtnet":
         return [
             network(f"id=vtnet,net={VIRTIO_NETWORK}/{NETWORK_BITS}", VIRTIO_ECHO_ADDRESS),

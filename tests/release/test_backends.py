@@ -121,6 +121,16 @@ def test_qemu_adds_devices(host: Host) -> None:
     assert_refused(host.run("--device=floppy", "--", "true"), "invalid choice")
 
 
+def test_second_intel_card(host: Host) -> None:
+    assert_refused(host.run("--device=em", "--", "true", backend="bhyve"), "add --backend qemu")
+    assert host.run("--device=em", "--", "true").returncode == 0
+    (command,) = host.calls()
+    assert "e1000,netdev=em,romfile=" in values(command, "-device")
+    assert values(command, "-netdev")[1] == (
+        "user,id=em,net=10.0.4.0/24,restrict=on,ipv6=off,guestfwd=tcp:10.0.4.100:7-cmd:cat"
+    )
+
+
 def test_bhyve_adds_devices(host: Host) -> None:
     assert_refused(host.run("--device=usb", "--", "true", backend="bhyve"), "add --backend qemu")
     hardware = Hardware(1, 1024, False, host.firmware, frozenset({"nvme", "vtnet"}))
