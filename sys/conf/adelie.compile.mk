@@ -39,14 +39,15 @@ _ADELIE_BUILDDIR:=	${KERNBUILDDIR:U${.CURDIR}}
 _ADELIE_OPTIONS!=	awk '{ print $$2 }' ${_ADELIE_BUILDDIR}/opt_global.h
 .endif
 .for option needed in CFI_RETURNS CFI_TABLES \
-    CFI_RETURNS_JUMP CFI_RETURNS CFI_STATE CFI_TABLES CFI_INLINE CFI_TABLES
+    CFI_RETURNS_JUMP CFI_RETURNS CFI_STATE CFI_TABLES CFI_INLINE CFI_TABLES \
+    LXFI CFI_TABLES
 .if !empty(_ADELIE_OPTIONS:M${option}) && empty(_ADELIE_OPTIONS:M${needed})
 .error adelie: "options ${option}" needs "options ${needed}"
 .endif
 .endfor
 
 # The options that bring the rules of their name: CFI_STATE, adelie-state.rules.
-_ADELIE_RULED=	${CFI_TABLES CFI_STATE RERAND CFI_INLINE KAISER KRUISER:L:@name@${_ADELIE_OPTIONS:M${name}}@:M*}
+_ADELIE_RULED=	${CFI_TABLES CFI_STATE RERAND CFI_INLINE KAISER KRUISER LXFI:L:@name@${_ADELIE_OPTIONS:M${name}}@:M*}
 # With these, the kernel loads only the modules that were built for it.
 _ADELIE_BINDING=	${_ADELIE_OPTIONS:MCFI_TABLES}${_ADELIE_OPTIONS:MRERAND}
 
@@ -72,6 +73,9 @@ _RERAND_COMPANIONS=	${ADELIE_SYS}/security/rerand/companions
 .PATH: ${_RERAND_COMPANIONS}
 OBJS+=	${KMOD:@name@${exists(${_RERAND_COMPANIONS}/rerand_${name}.c):?rerand_${name}.o:}@}
 .endif
+.if !empty(_ADELIE_OPTIONS:MLXFI)
+.include "${ADELIE_SYS}/conf/adelie.lxfi.mk"
+.endif
 .else
 _ADELIE_MODE=	--kernel
 .endif
@@ -93,7 +97,7 @@ _ADELIE_IS_PLAIN=	${ADELIE_PLAIN:@pattern@${.TARGET:U:T:M${pattern}}@}
 
 _ADELIE_STOCK_CC:=	${CC}
 _ADELIE_STOCK_LD:=	${LD}
-_ADELIE_CC=	${CFI_TABLES} cc ${_ADELIE_MODE} \
+_ADELIE_CC=	${CFI_TABLES} cc ${_ADELIE_MODE} ${_ADELIE_CFLAGS} \
 		${_ADELIE_STOCK_CC:N${_ADELIE_STOCK_CC:[1]}}
 
 # Outside a rule, LD is only asked for its version, and there may be no id yet.

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: BSD-2-Clause
+#
+# The tests load the modules under modules/, which belong to one kernel and so
+# are built and installed with it; see docs/lxfi.md.
+
+TESTSDIR=	${TESTSBASE}/sys/lxfi
+
+ATF_TESTS_SH=	bugs_test modules_test
+TEST_METADATA+=	is_exclusive=true required_user=root
+
+PROGS=		filter
+BINDIR=		${TESTSDIR}
+WARNS?=		6
+
+PACKAGE=	tests
+${PACKAGE}FILES+=	common.subr
+
+.include <bsd.test.mk>
