@@ -126,7 +126,11 @@ hwpmc_head()
 }
 hwpmc_body()
 {
+	# The log can lose each CPU's last buffer as pmcstat(8) exits, and one of
+	# the usual size would hold all of our samples.
+	atf_check -o ignore kenv kern.hwpmc.logbuffersize=4
 	require_module hwpmc
+	atf_check kenv -u kern.hwpmc.logbuffersize
 
 	# hwpmc(4) would raise the count to this, and so take no sample.
 	sysctl -n kern.hwpmc.mincount >mincount
