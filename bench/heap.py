@@ -6,24 +6,16 @@ say nothing of cache, TLB or branch predictor costs.
 """
 
 import argparse
-import subprocess
 from pathlib import Path
 
-VM = Path(__file__).resolve().parents[1] / "release/adelie-vm"
+from counting import counts
+
 JOB = """set -e
 echo heap-KiB $(($(sysctl -n vm.uma_kmem_total) / 1024))
 /usr/libexec/adelie/web
 kldload heap_bench
 sysctl -n debug.heap_bench
 """
-
-
-def measure(image: Path, *options: str) -> dict[str, int]:
-    command = [str(VM), "run", "--image", str(image), "--count-instructions", *options]
-    done = subprocess.run([*command, "--", "sh", "-c", JOB], stdout=subprocess.PIPE, text=True)
-    if done.returncode != 0:
-        raise SystemExit(f"{image}: the benchmark failed")
-    return {name: int(n) for name, n in map(str.split, done.stdout.strip().splitlines())}
 
 
 def main() -> None:
@@ -35,8 +27,8 @@ def main() -> None:
         help="one whose kernel lacks it (default: the same, with security.kruiser.enabled=0)",
     )
     args = parser.parse_args()
-    base = measure(args.baseline or args.image, "--set", "security.kruiser.enabled=0")
-    watched = measure(args.image)
+    base = counts(args.baseline or args.image, JOB, "--set", "security.kruiser.enabled=0")
+    watched = counts(args.image, JOB)
 
     print(f"{'':24}{'without':>10}{'with':>10}")
     for name, n in base.items():

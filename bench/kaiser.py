@@ -7,10 +7,10 @@ costs the TLB.
 """
 
 import argparse
-import subprocess
 from pathlib import Path
 
-VM = Path(__file__).resolve().parents[1] / "release/adelie-vm"
+from counting import counts
+
 GUEST = "/usr/libexec/adelie"
 
 PROGRAMS = {
@@ -27,11 +27,7 @@ def count(image: Path, *options: str) -> dict[str, int]:
     script = ["set -e", "jot 200000 >/tmp/input", f"{GUEST}/syscalls | grep null-call"]
     for name, command in PROGRAMS.items():
         script += [f"{command} >/dev/null", f"echo {name} $({GUEST}/busy {command} | tail -1)"]
-    runner = [str(VM), "run", f"--image={image}", "--count-instructions", *options]
-    done = subprocess.run([*runner, "--", "sh", "-c", "; ".join(script)], stdout=subprocess.PIPE)
-    if done.returncode != 0:
-        raise SystemExit(f"{image}: the benchmark failed")
-    return {name: int(n) for name, n in map(str.split, done.stdout.decode().splitlines())}
+    return counts(image, "; ".join(script), *options)
 
 
 def main() -> None:

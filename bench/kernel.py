@@ -7,20 +7,11 @@ branch predictor costs.
 
 import argparse
 import statistics
-import subprocess
 from pathlib import Path
 
-VM = Path(__file__).resolve().parents[1] / "release/adelie-vm"
+from counting import counts
+
 PROGRAM = "/usr/libexec/adelie/syscalls"
-
-
-def count(image: Path) -> dict[str, int]:
-    done = subprocess.run(
-        [VM, "run", "--image", image, "--count-instructions", "--", PROGRAM], stdout=subprocess.PIPE
-    )
-    if done.returncode != 0:
-        raise SystemExit(f"{image}: the benchmark failed")
-    return {name: int(n) for name, n in map(str.split, done.stdout.decode().splitlines())}
 
 
 def main() -> None:
@@ -28,8 +19,8 @@ def main() -> None:
     parser.add_argument("baseline", type=Path, help="an image with GENERIC")
     parser.add_argument("images", type=Path, nargs="+")
     args = parser.parse_args()
-    base = count(args.baseline)
-    others = [count(image) for image in args.images]
+    base = counts(args.baseline, PROGRAM)
+    others = [counts(image, PROGRAM) for image in args.images]
 
     print(f"{'':16}{args.baseline.stem:>10}", *(f"{i.stem:>18}" for i in args.images))
     for name, n in base.items():
