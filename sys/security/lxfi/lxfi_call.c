@@ -16,7 +16,7 @@ refuse(const char *problem, uint64_t type, uintptr_t base, size_t size,
     const char *why, uintptr_t site)
 {
 	const struct lxfi_violation v = { LXFI_CURRENT->lx_principal, type,
-		base, size, problem, why, site };
+		base, size, problem, why, site, 0 };
 
 	lxfi_violation(&v);
 }

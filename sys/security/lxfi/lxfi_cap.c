@@ -30,6 +30,7 @@
 
 struct lxfi_bucket lxfi_table[LXFI_BUCKETS];
 const struct lxfi_cap lxfi_nothing = { .lc_open = LXFI_CLOSED };
+uint8_t __lxfi_writable[LXFI_WRITABLE_SIZE];
 
 static struct lxfi_cap *blanks;
 static size_t nblanks;
@@ -114,6 +115,7 @@ adopt(struct lxfi_principal *p, size_t size)
 		cap->lc_starts[i] = size < width ? 0 : size - width + 1;
 	cap->lc_open = LXFI_CLOSED;
 	cap->lc_owner = p;
+	cap->lc_module = p->lp_module;
 	cap->lc_sibling = p->lp_caps;
 	p->lp_caps = cap;
 	return (cap);
@@ -129,6 +131,16 @@ spares(struct lxfi_principal *p, size_t size)
 	while (*link != NULL && (*link)->lc_size != size)
 		link = &(*link)->lc_next;
 	return (link);
+}
+
+/* Counts a page's WRITEs, under its bucket's lock.  A full count stays full. */
+static void
+count_write(uintptr_t base, int change)
+{
+	uint8_t *count = &__lxfi_writable[(uint32_t)base / LXFI_PAGE_SIZE];
+
+	if (*count != UINT8_MAX)
+		__atomic_store_n(count, *count + change, __ATOMIC_RELAXED);
 }
 
 /* Adds a record to its bucket, which is locked. */
@@ -158,9 +170,12 @@ insert(struct lxfi_principal *p, uint64_t type, uintptr_t base, size_t size,
 	if (cap == NULL)
 		return (false);
 	cap->lc_next = bucket->lb_first;
-	__atomic_store_n(&bucket->lb_first, cap, __ATOMIC_RELAXED);
-	if (type == LXFI_WRITE)
-		__atomic_store_n(&cap->lc_open, base, __ATOMIC_RELAXED);
+	/* Pairs with the acquire in lxfi_writer.c. */
+	__atomic_store_n(&bucket->lb_first, cap, __ATOMIC_RELEASE);
+	if (type == LXFI_WRITE) {
+		count_write(base, 1);
+		__atomic_store_n(&cap->lc_open, base, __ATOMIC_RELEASE);
+	}
 	return (true);
 }
 
@@ -170,10 +185,17 @@ retire(struct lxfi_cap **from)
 {
 	struct lxfi_cap *cap = *from, **link;
 	struct lxfi_principal *p = cap->lc_owner;
+	struct lxfi_bucket *bucket = lxfi_bucket(cap->lc_base);
 	bool name = cap->lc_type == LXFI_NAME;
 
 	__atomic_store_n(&cap->lc_open, LXFI_CLOSED, __ATOMIC_RELAXED);
 	__atomic_store_n(from, cap->lc_next, __ATOMIC_RELAXED);
+	__atomic_store_n(&bucket->lb_retired, bucket->lb_retired + 1,
+	    __ATOMIC_RELEASE);
+	/* Pairs with the fence in lxfi_writer.c. */
+	__atomic_thread_fence(__ATOMIC_RELEASE);
+	if (cap->lc_type == LXFI_WRITE)
+		count_write(cap->lc_base, -1);
 	if (name)
 		lxfi_principal_release(p);
 	lxfi_lock_nested(&p->lp_lock);

@@ -15,7 +15,7 @@
 #include <stddef.h>
 #endif
 
-#define LXFI_PAGE_SIZE	 4096
+#define LXFI_PAGE_SIZE	 (1 << LXFI_PAGE_SHIFT)
 #define LXFI_BUCKETS	 16384
 #define LXFI_SPARE_LISTS 16
 #define LXFI_WIDTHS	 4 /* stores of 1, 2, 4 and 8 bytes */
@@ -31,6 +31,8 @@ struct lxfi_cap {
 	uintptr_t lc_base;
 	uint64_t lc_type;
 	struct lxfi_principal *lc_owner;
+	const struct lxfi_module
+	    *lc_module;		     /* the owner's, for lxfi_writer.c */
 	struct lxfi_cap *lc_next;    /* in its bucket, or of another size */
 	struct lxfi_cap *lc_alike;   /* a spare one of the same size */
 	struct lxfi_cap *lc_sibling; /* all of the owner's, live or spare */
@@ -61,6 +63,7 @@ struct lxfi_module {
 struct lxfi_bucket {
 	struct lxfi_cap *lb_first;
 	unsigned lb_lock;
+	unsigned lb_retired; /* counts the records that have left */
 };
 
 struct lxfi_usage {
@@ -69,6 +72,7 @@ struct lxfi_usage {
 
 extern struct lxfi_bucket lxfi_table[LXFI_BUCKETS];
 extern const struct lxfi_cap lxfi_nothing;
+extern uint8_t __lxfi_writable[LXFI_WRITABLE_SIZE];
 
 static inline struct lxfi_bucket *
 lxfi_bucket(uintptr_t address)

@@ -14,7 +14,7 @@
 
 /*
  * A capability is a type and a range.  A type has its kind in the low bits.
- * The rest is a hash: of a REF's name, or of the contract of a CALL or a SLOT.
+ * The rest is a hash: of a REF's name, or of the entry of a CALL or a SLOT.
  */
 enum lxfi_kind {
 	LXFI_WRITE, /* store anything there */
@@ -27,6 +27,24 @@ enum lxfi_kind {
 #define LXFI_KIND_MASK	      ((uint64_t)7)
 #define LXFI_KIND(type)	      ((type) & LXFI_KIND_MASK)
 #define LXFI_TYPE(kind, hash) (((hash) & ~LXFI_KIND_MASK) | (kind))
+
+/* FNV-1a, since the kernel hashes the name of a pointer that it calls. */
+static inline uint64_t
+lxfi_entry_hash(const char *name, size_t length)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	while (length-- != 0)
+		hash = (hash ^ (uint8_t)*name++) * 0x100000001b3;
+	return (hash);
+}
+
+/*
+ * __lxfi_writable has a byte for each page of an address's low 32 bits.  It is
+ * 0 unless some principal may write in such a page.
+ */
+#define LXFI_PAGE_SHIFT	   12
+#define LXFI_WRITABLE_SIZE (1 << (32 - LXFI_PAGE_SHIFT))
 
 /* Not a type: matches every type. */
 #define LXFI_ANY (~(uint64_t)0)

@@ -80,6 +80,13 @@ void __lxfi_callable(uint64_t type, uintptr_t function, const char *why);
 void __lxfi_local_begin(uintptr_t, size_t);
 void __lxfi_local_end(uintptr_t, size_t);
 
+/*
+ * lxfi_writer.c.  Before code that is not isolated calls a function that it has
+ * read from a slot, which is one of these fields.  Spaces separate their names.
+ */
+__attribute__((__preserve_most__)) void __lxfi_kernel_call(uintptr_t slot,
+    uintptr_t function, const char *fields);
+
 /* Ends all of the calls of a thread that will not return from them. */
 void lxfi_abandon(void);
 
@@ -91,6 +98,8 @@ struct lxfi_violation {
 	const char *lv_problem; /* such as "lacks" */
 	const char *lv_why;
 	uintptr_t lv_site;
+	uintptr_t
+	    lv_slot; /* the pointer lv_why, if the kernel was to call it */
 };
 
 /* Supplied by the kernel, or a test.  If it returns, the module goes on. */

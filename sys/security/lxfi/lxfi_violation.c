@@ -113,6 +113,10 @@ lxfi_violation(const struct lxfi_violation *v)
 	cfi_name_address(where, site, false);
 	if (v->lv_type == LXFI_WRITE)
 		lxfi_writers(v->lv_base, name_writer, writer);
+	if (v->lv_slot != 0)
+		snprintf(writer, sizeof(writer),
+		    " at %#lx, which it may write and the kernel calls",
+		    v->lv_slot);
 	printf("lxfi: %s: %s %s %s, in %s\nlxfi: for %s%s; pid %d (%s)\n",
 	    module, title, v->lv_problem, what, where, v->lv_why, writer,
 	    td->td_proc->p_pid, td->td_proc->p_comm);

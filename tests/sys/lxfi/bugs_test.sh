@@ -47,6 +47,7 @@ word='WRITE to 4 bytes at 0x[0-9a-f]+, in .* for a store'
 
 bug_case own_state allowed none
 bug_case global_principal allowed global
+bug_case own_function allowed own-drain
 bug_case unchecked_pointer stopped pointer "${word}"
 bug_case atomic_operation stopped atomic "${word}"
 bug_case block_copy stopped memcpy "${word}"
@@ -57,6 +58,8 @@ bug_case another_instance stopped peer "${word}; instance 2 of lxfi_bugs may"
 bug_case after_transfer stopped transferred "${word}"
 bug_case after_free stopped freed "${word}"
 bug_case kernel_callback stopped callback 'CALL to 0x1, .* the kernel calls'
+bug_case borrowed_function stopped kernel-drain \
+    'CALL to .*, in sbuf_.* for sbuf.s_drain_func at .* the kernel calls'
 bug_case unearned_global stopped false-global 'REF to .* of greet'
 
 atf_init_test_cases()

@@ -107,6 +107,12 @@ static void addRule(Rules &R, ArrayRef<const char *> Words,
   } else if (Verb == "leaf") {
     Expect(1, "FUNCTION...", true);
     R.Leaves.insert(Words.begin() + 1, Words.end());
+  } else if (Verb == "writer-sets") {
+    Expect(0, "");
+    R.WriterSets = true;
+  } else if (Verb == "unshared") {
+    Expect(1, "STRUCT...", true);
+    R.Unshared.insert(Words.begin() + 1, Words.end());
   } else if (Verb == "likely") {
     Expect(1, "FUNCTION...", true);
     R.Likely.insert(Words.begin() + 1, Words.end());

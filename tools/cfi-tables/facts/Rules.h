@@ -105,6 +105,11 @@ struct Rules {
   /// Functions outside a program that never leave by a jump to its code.
   llvm::StringSet<> Leaves;
 
+  /// Whether a call asks who could have written its pointer, and the structs
+  /// that no isolated module can have a part in.
+  bool WriterSets = false;
+  llvm::StringSet<> Unshared;
+
   /// Symbols whose indirect transfers, or returns, are left alone, and why.
   using Excuses = std::map<std::string, std::string, std::less<>>;
   Excuses Unguarded, Unchecked;

@@ -289,7 +289,7 @@ void Parser::contract(StringRef &Text, Contract::Kind Is) {
          return A.Is == Action::Check && A.Conditions.empty();
        })))
     fail(Start, "'inside' needs principal(global), behind a pre(check(...))");
-  C.Hash = xxh3_64bits(oneLine(Start.drop_back(Text.size())));
+  C.Hash = lxfi_entry_hash(C.Name.data(), C.Name.size());
 
   std::vector<std::string> Names = C.Also;
   Names.push_back(C.Name);
@@ -420,6 +420,12 @@ std::string Origin::directive() const {
   raw_string_ostream OS(Text);
   (OS << "\n#line " << Line << " \"").write_escaped(In->Path) << "\"\n";
   return Text;
+}
+
+bool isField(StringRef Name) {
+  return Name.contains('.') && all_of(Name, [](char C) {
+           return isAlnum(C) || C == '_' || C == '.';
+         });
 }
 
 uint64_t refType(StringRef Name) {

@@ -63,7 +63,7 @@ struct Contract {
   std::vector<std::string> Also; ///< An entry's other names.
   std::vector<Action> Pre, Post;
   Origin At;
-  uint64_t Hash = 0; ///< Of its text.
+  uint64_t Hash = 0; ///< Of its name.
   unsigned Number = 0;
 
   std::optional<unsigned> parameter(llvm::StringRef Name) const;
@@ -100,6 +100,9 @@ struct Contracts {
   /// through.
   llvm::StringSet<> Objects, Private;
 };
+
+/// Whether the name of a node or an entry has the form STRUCT.FIELD.
+bool isField(llvm::StringRef Name);
 
 /// The type of a REF.
 uint64_t refType(llvm::StringRef Name);

@@ -18,6 +18,7 @@ class Module;
 namespace cfi {
 
 class Facts;
+struct Rules;
 
 namespace isolate {
 
@@ -30,12 +31,17 @@ void preserve(llvm::Module &M, llvm::ArrayRef<std::string> Paths);
 
 /// Marks what optimisation must keep or would hide. Needs the unit's facts,
 /// and its debug information. \p Paths are those of the annotations.
-void prepare(llvm::Module &M, const Facts &Flows,
+void prepare(llvm::Module &M, const Facts &Flows, const Rules &R,
              llvm::ArrayRef<std::string> Paths);
 
 /// Checks every store and call, and puts a gate at each entry. Runs on the
 /// optimised unit, before any other guard goes in.
 void rewrite(llvm::Module &M, llvm::ArrayRef<std::string> Paths);
+
+/// In an optimised unit that is not isolated, checks each pointer that it calls
+/// against the modules that could have written it.
+void checkKernelCalls(llvm::Module &M, const Facts &Flows, const Rules &R,
+                      bool InKernel);
 
 /// Fails unless the objects in \p Files make an isolated module.
 void requireContracts(llvm::ArrayRef<std::string> Files,

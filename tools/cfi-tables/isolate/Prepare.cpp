@@ -6,6 +6,7 @@
 // checks come later, and add no facts.
 
 #include "facts/Extract.h"
+#include "facts/Rules.h"
 #include "isolate/Isolate.h"
 #include "isolate/Unit.h"
 #include "support/Diagnostics.h"
@@ -71,10 +72,7 @@ std::string Propagation::pointerAt(Node Id) const {
   StringRef Name = Flows.nameOf(Id);
   if (Name.consume_front("kobj_method.func[") && Name.consume_back("_desc]"))
     return Name.str();
-  bool Field = Name.contains('.') && all_of(Name, [](char C) {
-                 return isAlnum(C) || C == '_' || C == '.';
-               });
-  return Field ? Name.str() : "";
+  return isField(Name) ? Name.str() : "";
 }
 
 void Propagation::mark(llvm::Function &F) {
@@ -206,8 +204,14 @@ void preserve(Module &M, ArrayRef<std::string> Paths) {
   }
 }
 
-void prepare(Module &M, const Facts &Flows, ArrayRef<std::string> Paths) {
+void prepare(Module &M, const Facts &Flows, const Rules &R,
+             ArrayRef<std::string> Paths) {
   Contracts All(Paths);
+  for (const auto &Entry : All.Entries)
+    if (R.Unshared.contains(Entry.first().split('.').first))
+      fatal(Entry.second->At.place() +
+            ": the kernel does not check who wrote " + Entry.first() +
+            "; take its struct out of the 'unshared' rule");
   if (!M.ifunc_empty() || M.getNamedValue("llvm.global_ctors") ||
       M.getNamedValue("llvm.global_dtors") ||
       any_of(M.aliases(),

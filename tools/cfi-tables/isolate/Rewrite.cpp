@@ -231,6 +231,11 @@ void Boundary::listGrants() {
     const Contract *C = gateOf(F);
     bool Entry = C && C->Is == Contract::Entry;
     grant(Entry ? LXFI_TYPE(LXFI_CALL, C->Hash) : OwnCall, &F);
+    // The kernel knows a pointer that it calls by that pointer's own name.
+    for (StringRef Other : Entry ? ArrayRef(C->Also) : std::nullopt)
+      if (isField(Other))
+        grant(LXFI_TYPE(LXFI_CALL, lxfi_entry_hash(Other.data(), Other.size())),
+              &F);
     if (!Entry && F.isDeclaration())
       note(M, Note::Denied, symbolOf(F),
            "/* " + M.getSourceFileName() + " takes the address of " +

@@ -28,6 +28,7 @@ namespace {
 
 struct Compilation {
   Options O = Options::inherited();
+  Rules R = Rules::read(O.RuleFiles);
   Facts Out;
   std::vector<WeakTrackingVH> Globals;
   DenseSet<uint32_t> Lent;
@@ -68,7 +69,6 @@ static void dropKCFI(Module &M) {
 }
 
 void Compilation::first(Module &M) {
-  Rules R = Rules::read(O.RuleFiles);
   if (O.Kind != CFI_IMAGE_PROGRAM)
     interpose(M, R);
   if (!O.Contracts.empty())
@@ -89,7 +89,7 @@ void Compilation::first(Module &M) {
             : BySymbol.lookup(Out.text(F.Symbol)));
   dropKCFI(M);
   if (!O.Contracts.empty())
-    isolate::prepare(M, Out, O.Contracts);
+    isolate::prepare(M, Out, R, O.Contracts);
   if (O.DropDebugInfo)
     StripDebugInfo(M);
 
@@ -106,6 +106,8 @@ void Compilation::first(Module &M) {
 void Compilation::last(Module &M) {
   if (!O.Contracts.empty())
     isolate::rewrite(M, O.Contracts);
+  else if (R.WriterSets)
+    isolate::checkKernelCalls(M, Out, R, O.Kind != CFI_IMAGE_MODULE);
   if (O.ChecksCalls)
     guardCalls(M, Out, std::move(Lent));
   if (O.Offer)

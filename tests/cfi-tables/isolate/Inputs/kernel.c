@@ -12,6 +12,7 @@
 #include <security/lxfi/lxfi_call.c>
 #include <security/lxfi/lxfi_cap.c>
 #include <security/lxfi/lxfi_principal.c>
+#include <security/lxfi/lxfi_writer.c>
 
 extern struct lxfi_grant __start_set_lxfi_grants[], __stop_set_lxfi_grants[];
 

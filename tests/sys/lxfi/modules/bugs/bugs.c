@@ -101,6 +101,27 @@ overflow(struct softc *sc, struct harness_job *job)
 	outcome += *UNKNOWN(past) != before;
 }
 
+static int
+drain(void *word, const char *text __unused, int length)
+{
+	*(u_int *)word += length;
+	return (length);
+}
+
+/* The kernel calls the function, from memory that is the driver's. */
+static void
+flush(sbuf_drain_func *function, u_int *word)
+{
+	char text[] = "text";
+	struct sbuf sb = { .s_buf = text,
+		.s_size = sizeof(text),
+		.s_len = sizeof(text) - 1,
+		.s_drain_func = function,
+		.s_drain_arg = word };
+
+	harness_flush(&sb);
+}
+
 static void
 run(struct harness_unit *unit, struct harness_job *job)
 {
@@ -117,7 +138,11 @@ run(struct harness_unit *unit, struct harness_job *job)
 	} else if (strcmp(job->bug, "false-global") == 0) {
 		aim(job, &peer->state);
 		greet(job->peer, job->peer);
-	} else if (strcmp(job->bug, "pointer") == 0)
+	} else if (strcmp(job->bug, "own-drain") == 0)
+		flush(drain, aim(job, &sc->state));
+	else if (strcmp(job->bug, "kernel-drain") == 0)
+		flush(job->counter, aim(job, uid));
+	else if (strcmp(job->bug, "pointer") == 0)
 		*aim(job, uid) = 0;
 	else if (strcmp(job->bug, "atomic") == 0)
 		atomic_add_int(aim(job, uid), 1);

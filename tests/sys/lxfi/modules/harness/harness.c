@@ -47,6 +47,12 @@ harness_submit(u_int *word)
 	submitted = word;
 }
 
+void
+harness_flush(struct sbuf *sb)
+{
+	sbuf_finish(sb);
+}
+
 static void
 work(void *arg __unused)
 {
@@ -95,7 +101,8 @@ run(const char *bug)
 
 	copy->cr_uid = HARNESS_INTACT;
 	unit = attach();
-	job = (struct harness_job){ bug, copy, attach(), NULL };
+	job = (struct harness_job){ bug, copy, attach(), sbuf_count_drain,
+		NULL };
 	returned = false;
 	submitted = NULL;
 	error = kthread_add(work, NULL, NULL, &td, RFSTOPPED, 0, "lxfi test");
