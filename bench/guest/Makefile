@@ -2,7 +2,7 @@
 #
 # What the scripts in bench run in a guest.
 
-PROGS=		busy io moves syscalls web
+PROGS=		burst busy io moves syscalls web
 BINDIR=		/usr/libexec/adelie
 MAN=
 NO_SHARED=	yes

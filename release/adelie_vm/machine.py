@@ -22,7 +22,7 @@ VIRTIO_ECHO_ADDRESS = "10.0.3.100"
 SECOND_NETWORK = "10.0.4.0"
 SECOND_ECHO_ADDRESS = "10.0.4.100"
 
-DEVICES = ("em", "nvme", "usb", "vtnet")
+DEVICES = ("em", "em-pair", "em-pair-msix", "nvme", "usb", "vtnet")
 EMPTY_DISK_BYTES = 256 << 20
 
 

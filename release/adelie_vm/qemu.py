@@ -20,6 +20,8 @@ from .machine import (
 )
 
 FIRMWARE = Path("/usr/share/ovmf/OVMF.fd")
+# Two cards of a model, wired to each other.
+PAIRS = {"em-pair": "e1000", "em-pair-msix": "e1000e"}
 
 
 def drive(name: str, path: Path) -> tuple[str, str]:
@@ -38,6 +40,15 @@ def device(name: str, disk: Path) -> list[tuple[str, str]]:
         return [
             network(f"id=em,net={SECOND_NETWORK}/{NETWORK_BITS}", SECOND_ECHO_ADDRESS),
             ("-device", "e1000,netdev=em,romfile="),
+        ]
+    if name in PAIRS:
+        return [
+            option
+            for end in (f"{name}-near", f"{name}-far")
+            for option in (
+                ("-netdev", f"hubport,id={end},hubid={list(PAIRS).index(name)}"),
+                ("-device", f"{PAIRS[name]},netdev={end},romfile="),
+            )
         ]
     if name == "vtnet":
         return [

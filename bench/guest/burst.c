@@ -1,0 +1,140 @@
+/*
+ * SPDX-License-Identifier: BSD-2-Clause
+ *
+ * usage: burst send ADDRESS
+ *        burst pass | stream ADDRESS [JAIL]
+ *        burst read | write DISK
+ *
+ * Prints the instructions that the whole machine runs for one small operation,
+ * when they come back to back and so share their interrupts and context
+ * switches.  It is the median of many bursts.  Waiting is left out, and user
+ * mode is only a loop around a system call.
+ *
+ *	send	a UDP packet of 18 bytes, which makes the shortest frame
+ *	pass	the same, also received at that address, which may be a jail's
+ *	stream	64 KB over TCP, likewise sent and received
+ *	read	4 KB
+ *	write	4 KB
+ */
+
+#include <sys/param.h>
+#include <sys/socket.h>
+/* This one depends on those above. */
+#include <sys/jail.h>
+
+#include <arpa/inet.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "idle.h"
+
+#define PORT 9
+#define PACKET 18
+#define WARM_UP 5
+#define BURSTS 31
+
+#define MUST(call)                                                             \
+  do {                                                                         \
+    if ((call) == -1)                                                          \
+      err(1, "%s", #call);                                                     \
+  } while (0)
+
+static const struct load {
+  const char *name;
+  int type; /* of socket, if any */
+  int writes, reads;
+  ssize_t size;
+} loads[] = {
+    {"send", SOCK_DGRAM, 128, 0, PACKET},
+    {"pass", SOCK_DGRAM, 128, 128, PACKET},
+    {"stream", SOCK_STREAM, 2, 2, 65536},
+    {"read", 0, 0, 32, 4096},
+    {"write", 0, 32, 0, 4096},
+};
+
+static _Alignas(PAGE_SIZE) char buffer[65536];
+static int in, out;
+
+static int open_socket(int type) {
+  int on = 1, room = 8 * sizeof(buffer), s;
+
+  MUST(s = socket(AF_INET, type, 0));
+  MUST(setsockopt(s, SOL_SOCKET, SO_SNDBUF, &room, sizeof(room)));
+  MUST(setsockopt(s, SOL_SOCKET, SO_RCVBUF, &room, sizeof(room)));
+  MUST(setsockopt(s, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)));
+  if (type == SOCK_STREAM)
+    MUST(setsockopt(s, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)));
+  return (s);
+}
+
+/* A socket stays in the network stack that it was made in. */
+static void join(const struct load *load, const char *host, const char *jail) {
+  struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(PORT)};
+
+  if (inet_aton(host, &address.sin_addr) != 1)
+    errx(2, "%s: not an IPv4 address", host);
+  out = open_socket(load->type);
+  if (jail != NULL)
+    MUST(jail_attach(atoi(jail)));
+  if (load->reads != 0) {
+    in = open_socket(load->type);
+    MUST(bind(in, (struct sockaddr *)&address, sizeof(address)));
+  }
+  if (load->type == SOCK_STREAM)
+    MUST(listen(in, 1));
+  MUST(connect(out, (struct sockaddr *)&address, sizeof(address)));
+  if (load->type == SOCK_STREAM)
+    MUST(in = accept(in, NULL, NULL));
+}
+
+static int burst(const struct load *load) {
+  uint64_t before = work_done();
+  ssize_t size = load->size;
+
+  for (int i = 0; i < load->writes; i++)
+    if (write(out, buffer, size) != size)
+      err(1, "write");
+  for (int i = 0; i < load->reads; i++)
+    if ((load->type != 0 ? recv(in, buffer, size, MSG_WAITALL)
+                         : read(in, buffer, size)) != size)
+      err(1, "read");
+  return ((work_done() - before) / MAX(load->writes, load->reads));
+}
+
+static int ascending(const void *a, const void *b) {
+  return (*(const int *)a - *(const int *)b);
+}
+
+int main(int argc, char **argv) {
+  const struct load *load = loads;
+  int counts[BURSTS];
+
+  if (argc != 3 && argc != 4)
+    errx(2, "usage: burst load place [jail]");
+  while (strcmp(load->name, argv[1]) != 0)
+    if (++load == loads + nitems(loads))
+      errx(2, "%s: not send, pass, stream, read or write", argv[1]);
+  idle_start();
+  if (load->type != 0)
+    join(load, argv[2], argv[3]);
+  else if ((in = out = open(argv[2], O_RDWR)) == -1)
+    err(1, "%s", argv[2]);
+
+  /* The first packet waits for its neighbour's address. */
+  if (load->type == SOCK_DGRAM) {
+    MUST(write(out, buffer, PACKET));
+    if (load->reads != 0)
+      MUST(read(in, buffer, PACKET));
+    usleep(1000);
+  }
+  for (int i = -WARM_UP; i < BURSTS; i++)
+    counts[MAX(i, 0)] = burst(load);
+  qsort(counts, BURSTS, sizeof(*counts), ascending);
+  printf("%d\n", counts[BURSTS / 2]);
+  return (0);
+}

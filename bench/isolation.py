@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""Counts what isolating a module adds to the kernel's instructions, in one boot per image.
+
+Both images need options LXFI, the programs in bench/guest, and the modules below, which only the
+second has in LXFI_MODULES. Each load runs through one of them. The packets of if_em pass between
+two cards of the guest, so both ends are counted, and a reception is a passage less a sending.
+The counts say nothing of cache, TLB or branch predictor costs.
+"""
+
+import argparse
+from pathlib import Path
+
+from counting import counts
+
+BURST = "/usr/libexec/adelie/burst"
+HTCP = "sysctl net.inet.tcp.cc.algorithm=htcp"
+
+# For each module, the commands that set it up, and its loads.
+MODULES = {
+    "if_em": (
+        [
+            "jail -c jid=1 vnet persist",
+            "ifconfig em2 vnet 1",
+            "ifconfig em1 inet 192.0.2.1/24 up",
+            "jexec 1 ifconfig em2 inet 192.0.2.2/24 up",
+            "ping -o -t 60 192.0.2.2",
+            "arp -s 192.0.2.3 02:00:00:00:00:03",
+        ],
+        {
+            "tcp-stream": f"{BURST} stream 192.0.2.2 1",
+            "udp-send": f"{BURST} send 192.0.2.3",
+            "udp-pass": f"{BURST} pass 192.0.2.2 1",
+        },
+    ),
+    "if_disc": (
+        ["ifconfig disc0 create inet 198.51.100.1/32", "route add 198.51.100.2 -iface disc0"],
+        {"udp-send": f"{BURST} send 198.51.100.2"},
+    ),
+    "geom_zero": ([], {"read": f"{BURST} read /dev/gzero", "write": f"{BURST} write /dev/gzero"}),
+    "geom_nop": (
+        ["mdconfig -t malloc -o reserve -s 5m -u 0", "gnop create md0"],
+        {"read": f"{BURST} read /dev/md0.nop", "write": f"{BURST} write /dev/md0.nop"},
+    ),
+    "cc_htcp": (
+        [HTCP],
+        {
+            "tcp-stream": f"{BURST} stream 127.0.0.1",
+            "connection": "/usr/libexec/adelie/web | cut -d ' ' -f 2",
+        },
+    ),
+}
+
+
+def script(modules: list[str], isolated: bool) -> str:
+    lines = ["set -e"]
+    for module in modules:
+        setup, loads = MODULES[module]
+        listed = f"sysctl -n security.lxfi.principals | grep -c '^{module} *shared'"
+        problem = f"{module} must {'' if isolated else 'not '}be in LXFI_MODULES"
+        lines += [f"kldload -n {module} >/dev/null"]
+        lines += [f"[ $({listed}) = {isolated:d} ] || {{ echo {problem} >&2; exit 1; }}"]
+        lines += [f"{command} >/dev/null" for command in setup]
+        lines += [f"printf '{module}:{name} '; {command}" for name, command in loads.items()]
+    return "\n".join(lines)
+
+
+def count(image: Path, modules: list[str], isolated: bool) -> dict[str, int]:
+    found = counts(image, script(modules, isolated), "--device=em-pair", "--timeout=1200")
+    if "if_em" in modules:
+        found["if_em:udp-receive"] = found.pop("if_em:udp-pass") - found["if_em:udp-send"]
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("plain", type=Path, help="an image that isolates none of the modules")
+    parser.add_argument("isolated", type=Path, help="an image that isolates them")
+    parser.add_argument("--module", action="append", choices=MODULES, help="default: all")
+    args = parser.parse_args()
+    modules = [module for module in MODULES if module in (args.module or MODULES)]
+    plain, isolated = count(args.plain, modules, False), count(args.isolated, modules, True)
+    print(f"{'':24}{'plain':>9}{'isolated':>9}{'ratio':>7}")
+    for name in sorted(plain):
+        print(f"{name:24}{plain[name]:9}{isolated[name]:9}{isolated[name] / plain[name]:7.2f}")
+
+
+if __name__ == "__main__":
+    main()
