@@ -122,6 +122,20 @@ alias(struct lxfi_principal *p, uintptr_t name)
 	return (named == p ? NULL : "cannot take another's name by");
 }
 
+/* The REF comes before WRITE goes, so a rival caller sees one or the other. */
+static const char *
+seal(struct lxfi_call *call, uint64_t type, uintptr_t base, size_t size)
+{
+	const struct lxfi_principal *p = call->lx_principal;
+
+	if (!holds(p, LXFI_WRITE, base, size))
+		return (holds(p, type, base, 1) ? NULL : lacks);
+	if (!lxfi_grant(call->lx_heir, type, base, 1))
+		return (shortage);
+	lxfi_revoke(LXFI_WRITE, base, size);
+	return (NULL);
+}
+
 void
 __lxfi_act(enum lxfi_op op, uint64_t type, uintptr_t base, size_t size,
     const char *why)
@@ -138,6 +152,10 @@ __lxfi_act(enum lxfi_op op, uint64_t type, uintptr_t base, size_t size,
 		problem = "breaks";
 	else if (op == LXFI_LEND)
 		problem = lend(call, type, base, size);
+	else if (op == LXFI_REVOKE)
+		lxfi_revoke(type, base, size);
+	else if (op == LXFI_SEAL)
+		problem = seal(call, type, base, size);
 	else if (op == LXFI_GIVE || op == LXFI_HAND) {
 		if (op == LXFI_HAND)
 			lxfi_revoke(type, base, size);

@@ -395,7 +395,8 @@ lxfi_may_point(const struct lxfi_principal *p, uintptr_t slot,
 	}
 	lxfi_unlock(&bucket->lb_lock, flags);
 	return (type != LXFI_ANY &&
-	    (function == 0 || lxfi_holds(p, type, function, 1)));
+	    (function == 0 || lxfi_holds(p, type, function, 1) ||
+		lxfi_holds(p, LXFI_TYPE(LXFI_REF, type), function, 1)));
 }
 
 void

@@ -20,7 +20,7 @@ enum lxfi_kind {
 	LXFI_WRITE, /* store anything there */
 	LXFI_REF,   /* name that object or value to the kernel */
 	LXFI_CALL,  /* call that function, or have the kernel call it */
-	LXFI_SLOT,  /* store there a function for which CALL is held */
+	LXFI_SLOT,  /* store there what the CALL or REF of its hash names */
 	LXFI_NAME,  /* not a right: the address is a name of the principal */
 };
 

@@ -54,6 +54,8 @@ enum lxfi_op {
 	LXFI_TAKE,    /* the module must hold it, and all lose it */
 	LXFI_LEND,    /* the module gets it until this call returns */
 	LXFI_ALIAS,   /* the module must hold it, and is then known by it */
+	LXFI_REVOKE,  /* all lose it, whoever holds it */
+	LXFI_SEAL,    /* the module holds this REF, or gives WRITE for it */
 	LXFI_REQUIRE, /* a condition has failed */
 };
 

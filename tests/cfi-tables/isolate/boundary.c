@@ -6,6 +6,7 @@
 // RUN: %isolate --isolate=%t.lxfi %s %t.kernel.o -o %t
 // RUN: %t clear field forged condition busy sent freed peer nested holder \
 // RUN:   global unearned port other-port slot wrong-slot parameter own-call \
+// RUN:   sealed unsealable revoked pointer wrong-pointer hook \
 // RUN:   gate-call direct | FileCheck %s
 
 #include "kernel.h"
@@ -85,6 +86,24 @@ static void run(struct unit *unit, struct request *r) {
   if (same(r->name, "own-call"))
     r->answer = methods.twice(21);
   // CHECK-NEXT: own-call: answer 42
+  if (same(r->name, "sealed"))
+    post(own), post(own), *own = 9;
+  // CHECK-NEXT: sealed: lacks WRITE 8 for a store
+  if (same(r->name, "unsealable"))
+    post(other);
+  // CHECK-NEXT: unsealable: lacks REF 8 for seal(
+  if (same(r->name, "revoked"))
+    disown(r->victim), disown(own), *own = 10;
+  // CHECK-NEXT: revoked: lacks WRITE 8 for a store
+  if (same(r->name, "pointer"))
+    unit->favourite = unit, r->answer = 11;
+  // CHECK-NEXT: pointer: answer 11
+  if (same(r->name, "wrong-pointer"))
+    unit->favourite = r->peer;
+  // CHECK-NEXT: wrong-pointer: lacks CALL 1 for a store
+  if (same(r->name, "hook"))
+    clear_hook(r->victim);
+  // CHECK-NEXT: hook: lacks WRITE 8 for check(write, word) of clear_hook {{[^;]*$}}
 
   // A module cannot have itself granted anything by calling its own entry.
   if (same(r->name, "gate-call"))

@@ -162,13 +162,14 @@ std::vector<StringRef> Parser::names(StringRef &Text) {
 
 Caps Parser::caps(StringRef Text) {
   static const StringMap<std::pair<Caps::Kind, size_t>> Forms = {
-      {"write", {Caps::Write, 2}}, {"fields", {Caps::Fields, SIZE_MAX}},
-      {"held", {Caps::Held, 1}},   {"ref", {Caps::Ref, 2}},
-      {"call", {Caps::Call, 1}},   {"slot", {Caps::Slot, 1}}};
+      {"write", {Caps::Write, 2}},    {"fields", {Caps::Fields, SIZE_MAX}},
+      {"held", {Caps::Held, 1}},      {"ref", {Caps::Ref, 2}},
+      {"call", {Caps::Call, 1}},      {"slot", {Caps::Slot, 1}},
+      {"pointer", {Caps::Pointer, 1}}};
   Caps C;
   C.At = at(Text);
-  StringRef Word =
-      name(Text, "write, fields, held, ref, call, slot or an iterator");
+  StringRef Word = name(
+      Text, "write, fields, held, ref, call, slot, pointer or an iterator");
   auto Form = Forms.find(Word);
   if (Form == Forms.end()) {
     C.Is = Caps::Iterated;
@@ -196,9 +197,10 @@ Action Parser::action(StringRef Text, const Contract &C, bool Pre) {
       {"copy", Action::Copy},   {"transfer", Action::Transfer},
       {"check", Action::Check}, {"lend", Action::Lend},
       {"alias", Action::Alias}, {"require", Action::Require},
-      {"found", Action::Found}};
+      {"found", Action::Found}, {"revoke", Action::Revoke},
+      {"seal", Action::Seal}};
   constexpr StringRef Wanted =
-      "copy, transfer, check, lend, alias, found, require or if";
+      "copy, transfer, check, lend, alias, revoke, seal, found, require or if";
   if (size_t At = findWord(Text, "return");
       At != StringRef::npos && (Pre || C.Result == "void"))
     fail(Text.substr(At), Pre ? "there is no 'return' before the call"
@@ -218,6 +220,9 @@ Action Parser::action(StringRef Text, const Contract &C, bool Pre) {
                : caps(Inner);
   if (A.What.Is == Caps::Held && A.Is != Action::Check && A.Is != Action::Alias)
     fail(Verb, "'held' is only for check and alias");
+  if (A.Is == Action::Seal &&
+      (A.What.Is != Caps::Ref || A.What.Arguments.size() != 2))
+    fail(Verb, "'seal' takes a ref, an address and a size");
   if (A.Is == Action::Lend && (C.Is != Contract::Entry || !Pre))
     fail(Verb, "only the 'pre' of an entry can lend");
   if (A.Is == Action::Found && (C.Is >= Contract::Entry || Pre))

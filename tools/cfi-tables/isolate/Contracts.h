@@ -34,15 +34,34 @@ struct Origin {
 
 /// Some capabilities.
 struct Caps {
-  enum Kind { Write, Fields, Held, Ref, Call, Slot, Iterated } Is = Write;
-  /// A REF's type, the entry of a CALL or SLOT, or an iterator.
+  enum Kind {
+    Write,
+    Fields,
+    Held,
+    Ref,
+    Call,
+    Slot,
+    Pointer,
+    Iterated
+  } Is = Write;
+  /// A REF's or a pointer's type, the entry of a CALL or SLOT, or an iterator.
   std::string Name;
   std::vector<std::string> Arguments;
   Origin At;
 };
 
 struct Action {
-  enum Kind { Copy, Transfer, Check, Lend, Alias, Require, Found } Is = Check;
+  enum Kind {
+    Copy,
+    Transfer,
+    Check,
+    Lend,
+    Alias,
+    Revoke,
+    Seal,
+    Require,
+    Found
+  } Is = Check;
   std::vector<std::string> Conditions;
   Caps What; ///< For the last two, its one argument is the expression.
   std::string Text;

@@ -72,6 +72,9 @@ std::string Propagation::pointerAt(Node Id) const {
   StringRef Name = Flows.nameOf(Id);
   if (Name.consume_front("kobj_method.func[") && Name.consume_back("_desc]"))
     return Name.str();
+  // Where a "registry" rule sends an event's handler.
+  if (Name.starts_with("<") && Name.ends_with(".eh_func>"))
+    Name = Name.drop_front().drop_back();
   return isField(Name) ? Name.str() : "";
 }
 

@@ -59,6 +59,7 @@ public:
 private:
   const Contract *gateOf(const Function &F) const;
   const Contract *importOf(const Function &F) const;
+  const Contract *importOf(const CallBase &Call) const;
   void guardCall(CallInst &Call);
   void defineGate(Function &F, const Contract &C);
   void listGrants();
@@ -101,6 +102,17 @@ const Contract *Boundary::importOf(const Function &F) const {
   return F.isDeclaration() || F.hasFnAttribute(ContractMark) ? C : nullptr;
 }
 
+/// A call through a variable of the kernel's has the contract of that name.
+const Contract *Boundary::importOf(const CallBase &Call) const {
+  if (const Function *Callee = calleeOf(Call))
+    return importOf(*Callee);
+  auto *Variable = dyn_cast_or_null<GlobalVariable>(
+      getLoadStorePointerOperand(Call.getCalledOperand()));
+  return Variable && Variable->isDeclaration()
+             ? All.Functions.lookup(Variable->getName())
+             : nullptr;
+}
+
 Boundary::Boundary(Module &M, const Contracts &All) : M(M), All(All) {
   for (Function &F : M) {
     if (F.hasFnAttribute(ContractMark))
@@ -124,7 +136,7 @@ Boundary::Boundary(Module &M, const Contracts &All) : M(M), All(All) {
       if (!Call || Call->isInlineAsm() || (Callee && Callee->isIntrinsic()))
         continue;
       Calls.push_back(Call);
-      if (const Contract *C = Callee ? importOf(*Callee) : nullptr)
+      if (const Contract *C = importOf(*Call))
         Needed.insert(C);
     }
   }
@@ -135,13 +147,13 @@ void Boundary::guardCall(CallInst &Call) {
   Function *Callee = calleeOf(Call);
   // A variable of the caller's may be recalled after the call.
   Call.setTailCallKind(CallInst::TCK_None);
-  if (!Callee) {
+  const Contract *C = importOf(Call);
+  if (!Callee && !C) {
     H->call(B, "callable",
             {B.getInt64(OwnCall), Call.getCalledOperand(),
              B.CreateGlobalString("a call through a pointer")});
     return;
   }
-  const Contract *C = importOf(*Callee);
   if (!C) {
     if (!Callee->isDeclaration())
       return;
@@ -157,7 +169,7 @@ void Boundary::guardCall(CallInst &Call) {
     note(M, Note::Denied, Inside, H->Drafts.lookup(symbolOf(*Callee)));
     return;
   }
-  if (Callee->isDeclaration())
+  if (!Callee || Callee->isDeclaration())
     note(M, Note::Import, C->Name, C->At.place());
   if (Call.hasStructRetAttr())
     fatal(C->At.place() + ": a contract cannot return a struct");

@@ -97,6 +97,9 @@ std::string Writer::caps(const Caps &C, StringRef Op, StringRef Why) {
   case Caps::Slot:
     return Act(LXFI_TYPE(LXFI_SLOT, All.entry(C.Name, C.At).Hash), Args[0],
                "sizeof(void *)");
+  case Caps::Pointer:
+    return Act(LXFI_TYPE(LXFI_SLOT, refType(C.Name)), Args[0],
+               "sizeof(void *)");
   case Caps::Iterated:
     auto It = All.Iterators.find(C.Name);
     if (It == All.Iterators.end())
@@ -121,6 +124,10 @@ static StringRef operation(Action::Kind Is, bool Inward) {
     return "LXFI_LEND";
   case Action::Alias:
     return "LXFI_ALIAS";
+  case Action::Revoke:
+    return "LXFI_REVOKE";
+  case Action::Seal:
+    return "LXFI_SEAL";
   default:
     return "LXFI_CHECK";
   }
@@ -154,7 +161,7 @@ std::string Writer::assertions(const Contract &C) {
     auto [Whole, Part] = Name.split('.');
     std::string Real;
     if (C.Is != Contract::Entry) {
-      Real = Name;
+      Real = ("*" + Name).str();
     } else if (auto Taker = All.parameterOf(Name)) {
       Files.insert(Taker->first->At.In);
       Real = "*({ " + Taker->first->Parameters[Taker->second] + "; " +

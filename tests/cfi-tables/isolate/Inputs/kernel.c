@@ -37,6 +37,9 @@ int same(const char *one, const char *other) { return !strcmp(one, other); }
 void *obtain(size_t size) { return calloc(1, size); }
 void release(void *p) { lxfi_forget((uintptr_t)p, malloc_usable_size(p)); }
 void clear(long *word) { *word = 0; }
+void (*clear_hook)(long *) = clear;
+void post(long *job) {}
+void disown(long *word) {}
 int transmit(struct unit *unit, struct buffer *b, int busy) { return busy; }
 void later(void (*function)(void *), void *argument) { function(argument); }
 void enter_peer(struct unit *peer) { peer->notify(peer); }

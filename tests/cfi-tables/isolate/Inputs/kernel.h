@@ -9,6 +9,7 @@ struct unit {
   void *softc;
   void (*notify)(struct unit *);
   long secret;
+  struct unit *favourite;
 };
 
 struct request {
@@ -38,6 +39,9 @@ struct buffer *receive(void);
 int transmit(struct unit *, struct buffer *, int busy);
 void later(void (*function)(void *), void *argument);
 void enter_peer(struct unit *peer);
+void post(long *job);
+void disown(long *word);
+extern void (*clear_hook)(long *word);
 void unannotated(struct unit *, const char *, int *);
 
 static inline void port_write(uint16_t port, long *log) { *log = port; }
