@@ -29,7 +29,8 @@
 // RUN: cfi-tables cc --kernel -O2 -fno-pic -mcmodel=kernel --rules=rules -c cost.c
 // RUN: llvm-objdump -d --no-show-raw-insn cost.o | FileCheck %s --check-prefix=COST
 // COST-LABEL: <shared>:
-// COST: shrl $0xc,
+// COST: leal 0x8(%rdi),
+// COST-NEXT: shrl $0xc,
 // COST-NEXT: cmpb $0x0,
 // COST-NEXT: jne
 // COST-LABEL: <free_calls>:
@@ -141,7 +142,7 @@ static void run(struct unit *unit, struct request *r) {
 struct driver driver = {attach, run};
 
 //--- cost.c
-struct work { void (*start)(void); } own;
+struct work { long count; void (*start)(void); } own;
 struct table { void (*call)(void); };
 
 void shared(struct work *work) { work->start(); }

@@ -121,9 +121,13 @@ static void checkLoad(LoadInst &Load, const Uses &By) {
                         : Load.getNextNode();
   IRBuilder<> B(At);
   B.SetCurrentDebugLocation(By.Calls[0]->getDebugLoc());
-  Value *Slot = Load.getPointerOperand();
-  Value *Page =
-      B.CreateLShr(B.CreatePtrToInt(Slot, B.getInt32Ty()), LXFI_PAGE_SHIFT);
+  // Each path adds the offset for itself, which makes this one's a single lea.
+  int64_t Offset = 0;
+  Value *Base = GetPointerBaseWithConstantOffset(Load.getPointerOperand(),
+                                                 Offset, M.getDataLayout());
+  Value *Page = B.CreateLShr(
+      B.CreateAdd(B.CreatePtrToInt(Base, B.getInt32Ty()), B.getInt32(Offset)),
+      LXFI_PAGE_SHIFT);
   Value *Count = B.CreateLoad(
       B.getInt8Ty(),
       B.CreateGEP(B.getInt8Ty(),
@@ -140,7 +144,8 @@ static void checkLoad(LoadInst &Load, const Uses &By) {
                             B.getPtrTy(), B.getPtrTy());
   auto *Declared = cast<llvm::Function>(Check.getCallee());
   Declared->setCallingConv(CallingConv::PreserveMost);
-  B.CreateCall(Check, {Slot, B.CreateBitOrPointerCast(&Load, B.getPtrTy()),
+  B.CreateCall(Check, {B.CreatePtrAdd(Base, B.getInt64(Offset)),
+                       B.CreateBitOrPointerCast(&Load, B.getPtrTy()),
                        B.CreateGlobalString(join(By.Fields, " "))})
       ->setCallingConv(CallingConv::PreserveMost);
   // As clang has it for the symbols that the source declares.
