@@ -29,6 +29,7 @@
 #include <machine/md_var.h>
 
 #include "cfi_admit.h"
+#include "cfi_check.h"
 #include "cfi_internal.h"
 #ifdef RERAND
 #include "../rerand/rerand.h"
@@ -59,47 +60,24 @@ static int
 refuse(linker_file_t lf, const char *problem)
 {
 	const char *slash = strrchr(kernelname, '/');
+	int length = slash != NULL ? slash - kernelname : 0;
 
+	/* The copy in /boot/modules may be another kernel's. */
 	printf("cfi: %s: %s; rebuild it with this line in /etc/make.conf:\n"
 	       ".include \"" ADELIE_SYS "/conf/adelie.modules.mk\"\n"
 	       "cfi: then, in its source directory, run: "
-	       "make ADELIE_KERNEL=%.*s clean all install\n",
-	    lf->filename, problem,
-	    slash != NULL ? (int)(slash - kernelname) : 0, kernelname);
+	       "make ADELIE_KERNEL=%.*s KMODDIR=%.*s clean all install\n",
+	    lf->filename, problem, length, kernelname, length, kernelname);
 	return (ENOEXEC);
 }
 
-static bool
-in_module(linker_file_t lf, const void *array, size_t count, size_t size)
-{
-	size_t offset = (uintptr_t)array - (uintptr_t)lf->address;
-
-	return (count == 0 ||
-	    (offset < lf->size && count <= (lf->size - offset) / size));
-}
-
-/* Whoever may load a module is trusted; this guards against accidents. */
 static int
 check_image(linker_file_t lf, const struct cfi_image *image)
 {
-	static const char damaged[] = "its CFI policy is damaged";
+	const char *problem = cfi_check_image(image, (uintptr_t)lf->address,
+	    lf->size, cfi_image.ci_kernel);
 
-	if (!in_module(lf, image, 1, sizeof(image->ci_version)))
-		return (refuse(lf, damaged));
-	if (image->ci_version != CFI_FORMAT_VERSION)
-		return (refuse(lf, "built by another version of cfi-tables"));
-	if (!in_module(lf, image, 1, sizeof(*image)) ||
-	    image->ci_kind != CFI_IMAGE_MODULE ||
-	    !in_module(lf, image->ci_sets, image->ci_nsets,
-		sizeof(struct cfi_set)) ||
-	    !in_module(lf, image->ci_targets, image->ci_ntargets,
-		sizeof(struct cfi_target)) ||
-	    !in_module(lf, image->ci_facts, image->ci_nfacts,
-		sizeof(struct cfi_fact)))
-		return (refuse(lf, damaged));
-	if (image->ci_kernel != cfi_image.ci_kernel)
-		return (refuse(lf, "built for another kernel"));
-	return (0);
+	return (problem != NULL ? refuse(lf, problem) : 0);
 }
 
 /* The place that points to the module's image, once it is relocated. */

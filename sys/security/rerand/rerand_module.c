@@ -17,6 +17,7 @@
 #include <vm/pmap.h>
 
 #include <security/cfi/cfi.h>
+#include <security/rerand/rerand_image.h>
 #include <security/rerand/rerand_internal.h>
 #include <security/rerand/rerand_refs.h>
 
@@ -50,35 +51,6 @@ static u_int walkers;
 #define BUCKETS	      4096
 static u_int bucket_mappings[BUCKETS];
 static uintptr_t bucket_hints[BUCKETS];
-
-static bool
-is_whole_pages(const struct linker_file *lf, vm_offset_t start, vm_size_t size)
-{
-	vm_offset_t offset;
-
-	offset = start - (vm_offset_t)lf->address;
-	return (((start | size) & PAGE_MASK) == 0 && size != 0 &&
-	    offset <= lf->size && size <= lf->size - offset);
-}
-
-/* Returns the size of the movable part, or 0 if it is not laid out as built. */
-static vm_size_t
-movable_size(const struct linker_file *lf, const struct rerand_image *image)
-{
-	const struct rerand_extent *parts;
-	vm_size_t size;
-	int i;
-
-	parts = image->ri_parts;
-	size = 0;
-	for (i = 0; i < RERAND_PARTS; i++) {
-		if (parts[i].re_start != parts[0].re_start + size ||
-		    !is_whole_pages(lf, parts[i].re_start, parts[i].re_size))
-			return (0);
-		size += parts[i].re_size;
-	}
-	return (size);
-}
 
 static int
 protect(const struct rerand_module *rm, vm_prot_t prot)
@@ -220,6 +192,7 @@ int
 rerand_load(struct linker_file *lf)
 {
 	const struct rerand_image *image;
+	struct rerand_extent page;
 	struct rerand_module *rm;
 	vm_size_t size;
 	int error;
@@ -229,11 +202,12 @@ rerand_load(struct linker_file *lf)
 		list_pinned(lf);
 		return (0);
 	}
-	if (!is_whole_pages(lf, (vm_offset_t)image, PAGE_SIZE) ||
+	page = (struct rerand_extent){ (uintptr_t)image, PAGE_SIZE };
+	if (!rerand_is_whole_pages(page, (uintptr_t)lf->address, lf->size) ||
 	    image->ri_version != RERAND_FORMAT_VERSION)
 		return (refuse(lf, ENOEXEC,
 		    "built by another version of cfi-tables; rebuild it"));
-	size = movable_size(lf, image);
+	size = rerand_movable_size(image, (uintptr_t)lf->address, lf->size);
 	if (size == 0)
 		return (refuse(lf, ENOEXEC,
 		    "its sections were rearranged after linking; rebuild it"));
