@@ -5,10 +5,12 @@
 BUILD?=		build
 PREFIX?=	/usr/local
 DESTDIR?=
+# For "make packages": an installed kernel to package too.
+KERNELDIR?=
 
 RUN=		BUILD='$(BUILD)' sh
 
-.PHONY: all demo test bench install clean
+.PHONY: all demo test bench install dist packages clean
 
 all:
 	@$(RUN) scripts/build.sh
@@ -24,6 +26,12 @@ bench: all
 
 install: all
 	@PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' $(RUN) scripts/install.sh
+
+dist:
+	@$(RUN) scripts/dist.sh
+
+packages:
+	@KERNELDIR='$(KERNELDIR)' $(RUN) scripts/packages.sh
 
 clean:
 	rm -rf '$(BUILD)'

@@ -4,11 +4,7 @@
 # $DESTDIR$PREFIX.
 
 . scripts/common.sh
-
-umask 022
-root=$DESTDIR$PREFIX
-mkdir -p "$root" 2>/dev/null && [ -w "$root" ] ||
-    die "cannot write to $root; run as root, or set PREFIX"
+. scripts/install.subr
 
 # copy DIRECTORY DESTINATION NAME...
 copy()
@@ -25,43 +21,27 @@ cmake --install "$BUILD" --prefix "$PREFIX"
 
 # A file left by an older version could be compiled into a kernel.
 rm -rf "$root/share/adelie/sys" "$root/libexec/adelie/adelie_vm"
-copy . "$root/share/adelie" LICENSE Makefile.inc1 sys
+copy . "$root/share/adelie" LICENSE Makefile.inc1 VERSION sys
 copy release "$root/libexec/adelie" adelie-vm adelie_vm
 ln -sf ../libexec/adelie/adelie-vm "$root/bin/adelie-vm"
 
-for page in $(find share/man tools usr.sbin -name '*.[1-9]'); do
-	mkdir -p "$root/share/man/man${page##*.}"
-	install -m 644 "$page" "$root/share/man/man${page##*.}"
-done
+copy docs "$root/share/doc/adelie/docs" .
+copy . "$root/share/doc/adelie" LICENSE README.md UPDATING
+install_pages share/man tools usr.sbin
 
 [ "$(uname)" = FreeBSD ] || exit 0
 
-# native DIRECTORY VARIABLE=VALUE...: builds and installs with FreeBSD's makefiles.
-native()
-{
-	directory=$1
-	shift
-	for target in obj all install; do
-		env MAKEFLAGS= MAKEOBJDIRPREFIX="$BUILD/obj" /usr/bin/make \
-		    -C "$directory" DESTDIR="$DESTDIR" MK_DEBUG_FILES=no "$@" $target
-	done
-}
-
-mkdir -p "$root/sbin" "$root/etc/rc.d"
-native usr.sbin/kldrerand BINDIR="$PREFIX/sbin" MK_MAN=no
-native usr.sbin/kldcheck BINDIR="$PREFIX/sbin" MK_MAN=no
-native usr.sbin/kruiserd BINDIR="$PREFIX/sbin" MK_MAN=no
-native usr.sbin/kaiseraudit BINDIR="$PREFIX/sbin" MK_MAN=no
+install_utilities
 
 # A system-wide install puts the guest tests beside FreeBSD's own.
 case $PREFIX in
-/usr | /usr/local) tests=/usr/tests ;;
-*) tests=$PREFIX/tests ;;
+/usr | /usr/local) : "${TESTSBASE:=/usr/tests}" ;;
+*) : "${TESTSBASE:=$PREFIX/tests}" ;;
 esac
 if [ -f /usr/include/atf-c.h ]; then
 	for suite in tests/sys/*/; do
-		mkdir -p "$DESTDIR$tests/${suite#tests/}"
-		native "$suite" TESTSBASE="$tests"
+		mkdir -p "$DESTDIR$TESTSBASE/${suite#tests/}"
+		native "$suite" TESTSBASE="$TESTSBASE"
 	done
 else
 	echo "adelie: this system has no ATF, so the guest tests are left out"

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
-from . import image, run
+from . import image, release, run
 from .host import Error
 from .job import Job
 from .machine import DEVICES, Hardware
@@ -47,7 +47,7 @@ def add_image_options(parser: Parser) -> None:
         type=Path,
         required=True,
         metavar="DIR",
-        help="the DESTDIR of installkernel, or a boot/kernel directory",
+        help="the DESTDIR of installkernel, or a kernel's directory",
     )
     add(
         "--add",
@@ -133,7 +133,15 @@ def add_run_options(parser: Parser) -> None:
 def dispatch() -> int:
     parser = Parser(prog="adelie-vm", description="Build and run FreeBSD guests.")
     actions = parser.add_subparsers(dest="action", required=True)
-    add_image_options(actions.add_parser("image", help="build a disk image"))
+    add_image_options(actions.add_parser("image", help="build a disk image for tests"))
+    for_people = actions.add_parser("release", help="build a disk image to keep and log in to")
+    add_image_options(for_people)
+    for_people.add_argument(
+        "--ssh-keys",
+        type=Path,
+        metavar="FILE",
+        help="root's authorized_keys; without it, the first boot asks for a password",
+    )
     add_run_options(actions.add_parser("run", help="run a command in a guest"))
 
     # argparse would also swallow a "--" among the command's own arguments.
@@ -143,6 +151,9 @@ def dispatch() -> int:
 
     if args.action == "image":
         image.build(args.world, args.kernel, args.add, args.output)
+        return 0
+    if args.action == "release":
+        release.build(args.world, args.kernel, args.add, args.ssh_keys, args.output)
         return 0
     # QEMU would remove whatever is there.
     if args.debug_socket and args.debug_socket.exists() and not args.debug_socket.is_socket():

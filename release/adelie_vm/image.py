@@ -11,6 +11,7 @@ from .tree import Tree
 
 GUEST_FILES = Path(__file__).with_name("guest")
 KERNEL_DIRECTORY = PurePosixPath("boot/kernel")
+ADELIE_DIRECTORY = PurePosixPath("boot/adelie")
 # What a world must have, and the make target that installs it.
 WORLD_FILES = {
     "boot/loader.efi": "installworld",
@@ -23,23 +24,33 @@ FREE_BYTES = 512 * disk.MIB
 FREE_FILES = 30000
 
 
-def merge(world: Path, kernel: Path, additions: Sequence[Path]) -> Tree:
+def world_tree(world: Path) -> Tree:
     for name, target in WORLD_FILES.items():
         if not (world / name).is_file():
             raise Error(f"{world}: no {name}; 'make {target}' installs it")
-
     tree = Tree()
     tree.add(world)
+    return tree
+
+
+def find_kernel(kernel: Path) -> Path:
+    """Return the directory that holds the kernel and its modules."""
+    for directory in (kernel / ADELIE_DIRECTORY, kernel / KERNEL_DIRECTORY, kernel):
+        if (directory / "kernel").is_file():
+            return directory
+    raise Error(f"{kernel}: no kernel; 'make installkernel' installs it")
+
+
+def merge(world: Path, kernel: Path, additions: Sequence[Path]) -> Tree:
+    tree = world_tree(world)
     # Modules of a kernel that came with the world would not match this one.
     tree.remove(KERNEL_DIRECTORY)
-    if (kernel / KERNEL_DIRECTORY / "kernel").is_file():
+    directory = find_kernel(kernel)
+    if directory == kernel / KERNEL_DIRECTORY:
         tree.add(kernel)
-    elif (kernel / "kernel").is_file():
-        tree.add(kernel, at=KERNEL_DIRECTORY)
     else:
-        raise Error(f"{kernel}: no kernel; 'make installkernel' installs it")
-    tree.add(GUEST_FILES)
-    for directory in additions:
+        tree.add(directory, at=KERNEL_DIRECTORY)
+    for directory in (GUEST_FILES, *additions):
         tree.add(directory)
     return tree
 
@@ -65,15 +76,18 @@ def make_esp(tree: Tree, scratch: Path) -> Path:
     return esp
 
 
-def build(world: Path, kernel: Path, additions: Sequence[Path], output: Path) -> None:
+def write(tree: Tree, output: Path) -> None:
     if not output.parent.is_dir():
         raise Error(f"{output.parent}: no such directory")
     if output.exists() and not output.is_file():
         raise Error(f"{output}: exists and is not a regular file")
-    tree = merge(world, kernel, additions)
     # Beside the output, so that the finished image appears by a rename.
     with tempfile.TemporaryDirectory(prefix=".adelie-vm.", dir=output.absolute().parent) as name:
         scratch = Path(name)
         image = scratch / "image"
         disk.assemble(make_esp(tree, scratch), make_root(tree, scratch), image)
         image.replace(output)
+
+
+def build(world: Path, kernel: Path, additions: Sequence[Path], output: Path) -> None:
+    write(merge(world, kernel, additions), output)

@@ -18,11 +18,12 @@ class Builder:
     def __init__(self, world: Path, kernel: Path, output: Path) -> None:
         self.world, self.kernel, self.output = world, kernel, output
         self.program = PROGRAM
+        self.action = ["image"]
 
     def attempt(self, *additions: Path) -> Result:
         trees = [f"--world={self.world}", f"--kernel={self.kernel}"]
         trees += [f"--add={tree}" for tree in additions]
-        return adelie_vm("image", *trees, "-o", self.output, program=self.program)
+        return adelie_vm(*self.action, *trees, "-o", self.output, program=self.program)
 
     def sectors(self, first: int, count: int = 1) -> bytes:
         with self.output.open("rb") as disk:
@@ -195,3 +196,44 @@ def test_late_failure_keeps_the_old_image(builder: Builder) -> None:
     assert_refused(builder.attempt(), "mcopy failed")
     assert list(builder.output.parent.iterdir()) == [builder.output]
     assert builder.output.read_text() == "old"
+
+
+KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA== a comment"
+
+
+@pytest.mark.parametrize("installed_as", ["kernel", "adelie"])
+def test_release_keeps_the_stock_kernel_and_runs_no_job(builder, installed_as):
+    write_tree(builder.world, {"boot/kernel/kernel": "stock", "etc/ttys": "the world's"})
+    (builder.kernel / "boot/kernel").rename(builder.kernel / "boot" / installed_as)
+    builder.action = ["release"]
+    root = builder.build()
+    assert root["boot/kernel/kernel"].data == b"stock"
+    assert root["boot/adelie/kernel"].data == b"the kernel"
+    assert b'kernel="adelie"' in root["boot/loader.conf"].data
+    assert root["etc/ttys"].data == b"the world's"
+    assert root.get("usr/libexec/adelie-job") is None
+    assert root.get("firstboot")
+    assert root["etc/rc.d/adelie_root"].mode & stat.S_IXUSR
+
+
+def test_release_takes_roots_keys(builder, tmp_path):
+    write_tree(builder.world, {"usr/sbin/sshd": ""})
+    (tmp_path / "keys").write_bytes(f"# mine\r\n\r\n{KEY}\r\nno-pty {KEY}".encode())
+    builder.action = ["release", f"--ssh-keys={tmp_path}/keys"]
+    keys = builder.build()["root/.ssh/authorized_keys"]
+    assert keys.data.decode() == f"{KEY}\nno-pty {KEY}\n"
+    assert (stat.S_IMODE(keys.mode), keys.uid) == (0o600, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("-----BEGIN OPENSSH PRIVATE KEY-----\n", "keys:1: not a public key"),
+        ("\n", "keys: has no key"),
+        (KEY, "the world has no usr/sbin/sshd"),
+    ],
+)
+def test_release_does_not_lock_its_owner_out(builder, tmp_path, text, complaint):
+    (tmp_path / "keys").write_text(text)
+    builder.action = ["release", f"--ssh-keys={tmp_path}/keys"]
+    builder.refuses(complaint)
