@@ -33,8 +33,8 @@ MODULES = {
         },
     ),
     "if_disc": (
-        ["ifconfig disc0 create inet 198.51.100.1/32", "route add 198.51.100.2 -iface disc0"],
-        {"udp-send": f"{BURST} send 198.51.100.2"},
+        ["ifconfig disc0 create inet 198.51.100.1/32"],
+        {"udp-send": f"{BURST} send 198.51.100.1"},
     ),
     "geom_zero": ([], {"read": f"{BURST} read /dev/gzero", "write": f"{BURST} write /dev/gzero"}),
     "geom_nop": (

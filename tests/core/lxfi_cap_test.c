@@ -10,9 +10,12 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <security/lxfi/lxfi_cap.c>
+#include <security/lxfi/lxfi_loan.c>
 #include <security/lxfi/lxfi_principal.c>
+#include <security/lxfi/lxfi_record.c>
 
 #define BASE	((uintptr_t)0xfffff80000010000)
 #define SPAN	(3 * LXFI_PAGE_SIZE)
@@ -62,6 +65,33 @@ store(struct lxfi_principal *p, size_t site, uintptr_t address, size_t width)
 	    lxfi_may_write(p, site, address, (size_t)1 << width));
 }
 
+/* As a contract's check does it. */
+static bool
+check(struct lxfi_principal *p, uint64_t type, uintptr_t base, size_t size)
+{
+	return (lxfi_hinted(p, type, base, size) ||
+	    lxfi_may_use(p, type, base, size));
+}
+
+static void
+repay(struct lxfi_cap **loans)
+{
+	while (*loans != NULL)
+		lxfi_recall(loans);
+}
+
+static void
+together(void *(*work)(void *))
+{
+	pthread_t threads[THREADS];
+
+	for (uintptr_t i = 0; i < THREADS; i++)
+		REQUIRE(
+		    pthread_create(&threads[i], NULL, work, (void *)i) == 0);
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+}
+
 static void
 agrees_with_a_map(void)
 {
@@ -77,7 +107,8 @@ agrees_with_a_map(void)
 	struct lxfi_principal *who[ALL] = { &one->lm_shared,
 		lxfi_principal_new(one), lxfi_principal_new(one),
 		&other->lm_shared, &one->lm_global };
-	static unsigned char map[SPAN + 8];
+	static unsigned char map[SPAN + 8], lent[SPAN + 8];
+	struct lxfi_cap *loans = NULL;
 	unsigned allowed = 0, refused = 0, seed = 1;
 
 	for (int round = 0; round < 4000; round++) {
@@ -85,14 +116,34 @@ agrees_with_a_map(void)
 		size_t size = rand_r(&seed) % (round % 16 == 0 ? SPAN : 200);
 		int owner = rand_r(&seed) % (GLOBAL + 3);
 
+		int way = rand_r(&seed) % 3;
+		unsigned char *bits = way == 0 ? lent : map;
+		bool clears = owner >= GLOBAL || way == 1;
+
+		/* Few places, so that parked loans are opened again. */
+		if (way == 0 && round % 2 == 0) {
+			at = at % 5 * 2040;
+			size = 24;
+		}
 		size = size > SPAN - at ? SPAN - at : size;
-		if (owner < GLOBAL)
-			REQUIRE(lxfi_grant(who[owner], LXFI_WRITE, BASE + at,
-			    size));
-		else
+		if (round % 13 == 0) {
+			repay(&loans);
+			memset(lent, 0, sizeof(lent));
+		}
+		if (owner >= GLOBAL)
 			lxfi_revoke(LXFI_WRITE, BASE + at, size);
-		for (size_t i = at; i < at + size; i++)
-			map[i] = owner < GLOBAL ? map[i] | 1 << owner : 0;
+		else if (way == 0)
+			REQUIRE(lxfi_lend(who[owner], &loans, LXFI_WRITE,
+			    BASE + at, size));
+		else
+			REQUIRE((way == 1 ? lxfi_hand : lxfi_grant)(who[owner],
+			    LXFI_WRITE, BASE + at, size));
+		for (size_t i = at; i < at + size; i++) {
+			if (clears)
+				map[i] = lent[i] = 0;
+			if (owner < GLOBAL)
+				bits[i] |= 1 << owner;
+		}
 
 		/* Mistakes are at the edges. */
 		for (int probe = 0; probe < 40; probe++) {
@@ -103,12 +154,16 @@ agrees_with_a_map(void)
 			bool expected = true;
 
 			for (size_t i = 0; i < (size_t)1 << width; i++)
-				expected &= (map[byte + i] & uses[p]) != 0;
+				expected &= ((map[byte + i] | lent[byte + i]) &
+						uses[p]) != 0;
 			REQUIRE(store(who[p], probe % 2, BASE + byte, width) ==
 			    expected);
+			REQUIRE(check(who[p], LXFI_WRITE, BASE + byte,
+				    (size_t)1 << width) == expected);
 			++*(expected ? &allowed : &refused);
 		}
 	}
+	repay(&loans);
 	REQUIRE(allowed > 10000 && refused > 10000);
 }
 
@@ -131,7 +186,15 @@ kinds_are_apart(void)
 	    lxfi_holds(a, PORT, 0x3ff, 1) && !lxfi_holds(a, PORT, 0x3ff, 2));
 	REQUIRE(!lxfi_holds(a, DEVICE, 0x3f8, 1) && !store(a, 0, 0x3f8, 0));
 
-	/* A WRITE's record, once it is used for a REF, allows no store. */
+	/* A revoked REF is not one to the number that closes its record. */
+	REQUIRE(check(a, PORT, 0x3f8, 1) && lxfi_hinted(a, PORT, 0x3f8, 1));
+	for (size_t i = 0; i < LXFI_HINTS; i++)
+		a->lp_hints[i] = a->lp_hints[lxfi_hint(PORT, 0x3f8)];
+	REQUIRE(!check(a, DEVICE, 0x3f8, 1) && !check(a, PORT, 0x3f9, 8));
+	lxfi_revoke(PORT, 0x3f8, 8);
+	REQUIRE(!check(a, PORT, 0x3f8, 1) && !check(a, PORT, LXFI_CLOSED, 1));
+
+	/* A REF in the place of a WRITE allows no store. */
 	REQUIRE(lxfi_grant(a, LXFI_WRITE, BASE, 1) && store(a, 0, BASE, 0));
 	REQUIRE(lxfi_remembered(a, 0, BASE, 0));
 	lxfi_forget(BASE, 1);
@@ -166,15 +229,61 @@ loans_nest(void)
 {
 	struct lxfi_principal *p = lxfi_principal_new(one);
 
-	REQUIRE(lxfi_lend(p, LXFI_WRITE, BASE, 64) &&
-	    lxfi_lend(p, LXFI_WRITE, BASE, 64));
+	struct lxfi_cap *outer = NULL, *inner = NULL;
+	struct lxfi_usage usage;
+	unsigned sum = 0;
+
+	REQUIRE(lxfi_lend(p, &outer, LXFI_WRITE, BASE, 64) &&
+	    lxfi_lend(p, &inner, LXFI_WRITE, BASE, 64));
 	REQUIRE(lxfi_grant(p, LXFI_WRITE, BASE, 8));
-	lxfi_recall(p, LXFI_WRITE, BASE, 64);
+	repay(&inner);
 	REQUIRE(store(p, 0, BASE + 56, 3));
 	lxfi_revoke(LXFI_WRITE, BASE + 16, 8);
-	lxfi_recall(p, LXFI_WRITE, BASE, 64);
+	REQUIRE(store(p, 0, BASE + 56, 3) && !store(p, 0, BASE + 16, 0));
+	repay(&outer);
 	REQUIRE(!store(p, 0, BASE + 56, 3) && !store(p, 0, BASE + 8, 0));
 	REQUIRE(store(p, 0, BASE, 3));
+
+	/* A parked loan is nobody's right, until it is opened again. */
+	lxfi_writers(BASE + 56, count_writer, &sum);
+	lxfi_measure(p, &usage);
+	REQUIRE(sum == 0 && usage.lu_count[LXFI_WRITE] == 8);
+	REQUIRE(!lxfi_take(p, LXFI_WRITE, BASE + 56, 8));
+	REQUIRE(lxfi_reopen(p, &outer, LXFI_WRITE, BASE, 64));
+	lxfi_writers(BASE + 56, count_writer, &sum);
+	REQUIRE(sum == p->lp_number && store(p, 0, BASE + 16, 3));
+	REQUIRE(lxfi_holder(one, BASE + 56) == NULL);
+	lxfi_forget(BASE, 64);
+	REQUIRE(!store(p, 0, BASE + 16, 3));
+	repay(&outer);
+}
+
+static void
+parked_loans_are_few(void)
+{
+	struct lxfi_principal *p = lxfi_principal_new(one);
+	struct lxfi_cap *loans = NULL;
+	size_t records = 0, chained = 0;
+
+	for (uintptr_t at = BASE + SPAN; at < BASE + 100 * SPAN; at += 40) {
+		REQUIRE(lxfi_lend(p, &loans, LXFI_WRITE, at, 8));
+		repay(&loans);
+	}
+	for (struct lxfi_cap *cap = p->lp_caps; cap != NULL;
+	    cap = cap->lc_sibling)
+		records++;
+	REQUIRE(records <= LXFI_PARKED + 1);
+
+	/* As when each of many connections is lent a variable on one stack. */
+	for (int i = 0; i < 1000; i++) {
+		REQUIRE(lxfi_lend(lxfi_principal_new(one), &loans, LXFI_WRITE,
+		    BASE, 8));
+		REQUIRE(!store(p, 0, BASE, 3));
+		repay(&loans);
+	}
+	LXFI_FOREACH (cap, BASE, 1)
+		chained++;
+	REQUIRE(chained <= 8);
 }
 
 static void
@@ -190,19 +299,28 @@ names_keep_a_principal(void)
 	lxfi_principal_release(p);
 	REQUIRE(lxfi_grant(p, LXFI_WRITE, BASE + SPAN, 8));
 	REQUIRE(store(&one->lm_global, 0, BASE + SPAN, 3));
+	REQUIRE(lxfi_lookup(one, BASE) == p);
+	REQUIRE(lxfi_guess(one, LXFI_NAME, BASE) == p);
+	lxfi_principal_release(p);
+	lxfi_principal_release(p);
 	lxfi_forget(BASE, 8);
+	REQUIRE(lxfi_guess(one, LXFI_NAME, BASE) == NULL);
 	REQUIRE(lxfi_lookup(one, BASE) == NULL);
 	lxfi_forget(BASE + 8, 8);
 	lxfi_module_reap(one);
 	REQUIRE(store(p, 0, BASE + SPAN, 3));
 	REQUIRE(lxfi_holder(one, BASE + SPAN + 7) == p);
-	lxfi_principal_release(p);
-	lxfi_principal_release(p);
+	REQUIRE(lxfi_guess(one, LXFI_ANY, BASE + SPAN + 7) == p);
+	for (int i = 0; i < 3; i++)
+		lxfi_principal_release(p);
+	REQUIRE(lxfi_guess(one, LXFI_ANY, BASE + SPAN + 7) == NULL);
 	REQUIRE(lxfi_holder(one, BASE + SPAN + 7) == NULL);
 	lxfi_module_reap(one);
 	REQUIRE(one->lm_instances == q && q->lp_next == NULL);
 
-	/* The record goes to another module, and no site may remember it. */
+	/* The next instance has its memory, and none of its rights. */
+	REQUIRE(lxfi_principal_new(one) == p && !store(p, 0, BASE + SPAN, 3));
+	REQUIRE(lxfi_guess(one, LXFI_ANY, BASE + SPAN + 7) == NULL);
 	REQUIRE(lxfi_grant(&other->lm_shared, LXFI_WRITE, BASE + SPAN, 8));
 	REQUIRE(!store(&one->lm_global, 0, BASE + SPAN, 3));
 }
@@ -232,8 +350,26 @@ churn(void *argument)
 
 	for (int round = 0; round < 10000; round++) {
 		uintptr_t name = BASE + SPAN + rand_r(&seed) % 2;
-		struct lxfi_principal *p = lxfi_principal_named(one, name);
+		struct lxfi_principal *p = lxfi_guess(one, LXFI_NAME, name);
 		size_t size = 8 + 8 * (rand_r(&seed) % 4);
+		struct lxfi_cap *loans = NULL;
+
+		if (p == NULL)
+			p = lxfi_principal_named(one, name);
+
+		/* All lend these bytes, and nobody revokes them. */
+		REQUIRE(lxfi_lend(p, &loans, PORT,
+		    BASE + 2048 + 8 * (round % 99), 8));
+		REQUIRE(lxfi_lend(p, &loans, LXFI_WRITE, mine + 128, size));
+		REQUIRE(store(p, 1, mine + 128, 3));
+		REQUIRE(check(p, PORT, BASE + 2048 + 8 * (round % 99), 8));
+
+		/* Another thread's revocation splits this loan, or comes too
+		 * late. */
+		lxfi_revoke(LXFI_WRITE, (mine ^ 256) + 128 + 9, 2);
+		REQUIRE(store(p, 1, mine + 128, 3));
+		repay(&loans);
+		REQUIRE(!lxfi_holds(p, LXFI_WRITE, mine + 128, 1));
 
 		REQUIRE(lxfi_grant(p, LXFI_WRITE, mine, size));
 		REQUIRE(store(p, 0, mine + size - 8, 3));
@@ -254,21 +390,52 @@ churn(void *argument)
 static void
 threads_share_records(void)
 {
-	pthread_t threads[THREADS];
+	together(churn);
+}
 
-	for (uintptr_t i = 0; i < THREADS; i++)
-		REQUIRE(
-		    pthread_create(&threads[i], NULL, churn, (void *)i) == 0);
+#define OBJECTS	  20000
+#define OBJECT(n) (BASE + (uintptr_t)(n) * 3000)
+
+static atomic_uint takers[OBJECTS], next_object;
+static struct lxfi_principal *heirs[THREADS];
+
+/* All go for the same object, until one of them has it. */
+static void *
+snatch(void *argument)
+{
+	for (unsigned n; (n = next_object) < OBJECTS;) {
+		if (lxfi_take(heirs[0], LXFI_WRITE, OBJECT(n), 3000))
+			takers[n]++;
+		lxfi_hand(heirs[(uintptr_t)argument], DEVICE, OBJECT(n), 1);
+		atomic_compare_exchange_strong(&next_object, &n, n + 1);
+	}
+	return (NULL);
+}
+
+static void
+a_transfer_happens_once(void)
+{
 	for (int i = 0; i < THREADS; i++)
-		pthread_join(threads[i], NULL);
+		heirs[i] = lxfi_principal_new(one);
+	REQUIRE(lxfi_grant(heirs[0], LXFI_WRITE, BASE, OBJECT(OBJECTS) - BASE));
+	REQUIRE(!lxfi_take(heirs[1], LXFI_WRITE, BASE, 1));
+	together(snatch);
+	for (int n = 0; n < OBJECTS; n++) {
+		int holders = 0;
+
+		for (int i = 0; i < THREADS; i++)
+			holders += lxfi_holds(heirs[i], DEVICE, OBJECT(n), 1);
+		REQUIRE(takers[n] == 1 && holders == 1);
+	}
 }
 
 int
 main(void)
 {
 	static void (*const cases[])(void) = { agrees_with_a_map,
-		kinds_are_apart, loans_nest, names_keep_a_principal,
-		a_shortage_gives_nothing, threads_share_records };
+		kinds_are_apart, loans_nest, parked_loans_are_few,
+		names_keep_a_principal, a_shortage_gives_nothing,
+		threads_share_records, a_transfer_happens_once };
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
 		one = load();
@@ -277,7 +444,7 @@ main(void)
 		unload(one);
 		unload(other);
 		for (size_t n = 0; n < LXFI_BUCKETS; n++)
-			REQUIRE(lxfi_table[n].lb_first == NULL);
+			REQUIRE(lxfi_chains[n] == 0);
 	}
 	return (0);
 }

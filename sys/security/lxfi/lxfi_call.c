@@ -6,6 +6,7 @@
  */
 
 #include "lxfi_gate.h"
+#include "lxfi_loan.h"
 
 #define SITE ((uintptr_t)__builtin_return_address(0))
 
@@ -22,9 +23,10 @@ refuse(const char *problem, uint64_t type, uintptr_t base, size_t size,
 }
 
 void
-__lxfi_enter(struct lxfi_call *call, struct lxfi_module *m, enum lxfi_who who,
-    uintptr_t name)
+__lxfi_identify(struct lxfi_call *call, struct lxfi_module *m,
+    enum lxfi_who who, uintptr_t name)
 {
+	const struct lxfi_call *outer = LXFI_CURRENT;
 	struct lxfi_principal *p = NULL;
 
 	if (who == LXFI_NAMED && name == 0)
@@ -35,34 +37,27 @@ __lxfi_enter(struct lxfi_call *call, struct lxfi_module *m, enum lxfi_who who,
 		p = lxfi_holder(m, name);
 	else if (who == LXFI_NEW)
 		p = lxfi_principal_new(m);
-	call->lx_outer = LXFI_CURRENT;
-	call->lx_nloans = 0;
-	call->lx_counted = p;
-	call->lx_principal = call->lx_heir = p != NULL ? p : &m->lm_shared;
-	if (who == LXFI_GLOBAL || who == LXFI_RAISED)
-		call->lx_principal = &m->lm_global;
-	if (who == LXFI_RAISED)
-		call->lx_heir = call->lx_outer->lx_heir;
-	if (who == LXFI_CALLER && call->lx_outer != NULL &&
-	    call->lx_outer->lx_principal->lp_module == m) {
-		call->lx_principal = call->lx_outer->lx_principal;
-		call->lx_heir = call->lx_outer->lx_heir;
-	}
-	call->lx_borrower = call->lx_heir;
-	LXFI_CURRENT = call;
+
+	if (p != NULL)
+		lxfi_push(call, p, p, p);
+	else if (who == LXFI_GLOBAL)
+		lxfi_push(call, &m->lm_global, &m->lm_shared, NULL);
+	else if (who == LXFI_RAISED)
+		lxfi_push(call, &m->lm_global, outer->lx_heir, NULL);
+	else if (who == LXFI_CALLER && outer != NULL &&
+	    outer->lx_principal->lp_module == m)
+		lxfi_push(call, outer->lx_principal, outer->lx_heir, NULL);
+	else
+		lxfi_push(call, &m->lm_shared, &m->lm_shared, NULL);
 	if (p == NULL && (who == LXFI_NAMED || who == LXFI_NEW))
 		refuse(shortage, LXFI_NAME, name, 1, "a new instance", SITE);
 }
 
 void
-__lxfi_leave(struct lxfi_call *call)
+__lxfi_repay(struct lxfi_call *call)
 {
-	for (unsigned i = 0; i < call->lx_nloans; i++)
-		lxfi_recall(call->lx_borrower, call->lx_loans[i].type,
-		    call->lx_loans[i].base, call->lx_loans[i].size);
-	LXFI_CURRENT = call->lx_outer;
-	if (call->lx_counted != NULL)
-		lxfi_principal_release(call->lx_counted);
+	while (call->lx_loans != NULL)
+		lxfi_recall(&call->lx_loans);
 }
 
 /* What the global principal is given from now on is a new instance's. */
@@ -91,85 +86,114 @@ lxfi_abandon(void)
 		__lxfi_leave(LXFI_CURRENT);
 }
 
+/* Whether that is a copy of a variable, to which the right is held. */
 static bool
-holds(const struct lxfi_principal *p, uint64_t type, uintptr_t base,
-    size_t size)
+holds_original(uint64_t type, uintptr_t base, size_t size)
 {
-	return (lxfi_holds(p, type, base, size) ||
-	    lxfi_holds(p, type, lxfi_original(base), size));
+	uintptr_t original = lxfi_original(base);
+
+	return (original != base &&
+	    lxfi_holds(LXFI_CURRENT->lx_principal, type, original, size));
 }
 
-static const char *
-lend(struct lxfi_call *call, uint64_t type, uintptr_t base, size_t size)
+LXFI_INLINE bool
+holds(uint64_t type, uintptr_t base, size_t size)
 {
-	if (call->lx_nloans == LXFI_LOANS)
-		return ("has too many loans for");
-	call->lx_loans[call->lx_nloans].type = type;
-	call->lx_loans[call->lx_nloans].base = base;
-	call->lx_loans[call->lx_nloans++].size = size;
-	return (
-	    lxfi_lend(call->lx_borrower, type, base, size) ? NULL : shortage);
+	return (lxfi_may_use(LXFI_CURRENT->lx_principal, type, base, size) ||
+	    holds_original(type, base, size));
 }
 
-static const char *
-alias(struct lxfi_principal *p, uintptr_t name)
+static __attribute__((__noinline__)) bool
+demand(uint64_t type, uintptr_t base, size_t size, const char *why,
+    uintptr_t site)
 {
-	struct lxfi_principal *named = lxfi_christen(p, name);
-
-	if (named == NULL)
-		return (shortage);
-	lxfi_principal_release(named);
-	return (named == p ? NULL : "cannot take another's name by");
-}
-
-/* The REF comes before WRITE goes, so a rival caller sees one or the other. */
-static const char *
-seal(struct lxfi_call *call, uint64_t type, uintptr_t base, size_t size)
-{
-	const struct lxfi_principal *p = call->lx_principal;
-
-	if (!holds(p, LXFI_WRITE, base, size))
-		return (holds(p, type, base, 1) ? NULL : lacks);
-	if (!lxfi_grant(call->lx_heir, type, base, 1))
-		return (shortage);
-	lxfi_revoke(LXFI_WRITE, base, size);
-	return (NULL);
+	if (holds(type, base, size))
+		return (true);
+	refuse(lacks, type, base, size, why, site);
+	return (false);
 }
 
 void
-__lxfi_act(enum lxfi_op op, uint64_t type, uintptr_t base, size_t size,
-    const char *why)
+__lxfi_check(uint64_t type, uintptr_t base, size_t size, const char *why)
+{
+	if (!LXFI_LIKELY(
+		lxfi_hinted(LXFI_CURRENT->lx_principal, type, base, size)))
+		demand(type, base, size, why, SITE);
+}
+
+void
+__lxfi_give(uint64_t type, uintptr_t base, size_t size, const char *why)
+{
+	if (!lxfi_grant(LXFI_CURRENT->lx_heir, type, base, size))
+		refuse(shortage, type, base, size, why, SITE);
+}
+
+void
+__lxfi_hand(uint64_t type, uintptr_t base, size_t size, const char *why)
+{
+	if (!lxfi_hand(LXFI_CURRENT->lx_heir, type, base, size))
+		refuse(shortage, type, base, size, why, SITE);
+}
+
+void
+__lxfi_take(uint64_t type, uintptr_t base, size_t size, const char *why)
+{
+	if (lxfi_take(LXFI_CURRENT->lx_principal, type, base, size))
+		return;
+	if (holds_original(type, base, size))
+		lxfi_revoke(type, base, size);
+	else
+		refuse(lacks, type, base, size, why, SITE);
+}
+
+LXFI_INLINE void
+lend(uint64_t type, uintptr_t base, size_t size, const char *why,
+    uintptr_t site)
 {
 	struct lxfi_call *call = LXFI_CURRENT;
-	const char *problem = NULL;
 
-	/* A null pointer gives nothing.  Zero is a value that a REF can have.
-	 */
-	if (base == 0 && LXFI_KIND(type) != LXFI_REF &&
-	    (op == LXFI_GIVE || op == LXFI_HAND || op == LXFI_LEND))
+	if (!lxfi_lend(call->lx_borrower, &call->lx_loans, type, base, size))
+		refuse(shortage, type, base, size, why, site);
+}
+
+void
+__lxfi_lend(uint64_t type, uintptr_t base, size_t size, const char *why)
+{
+	lend(type, base, size, why, SITE);
+}
+
+void
+__lxfi_alias(uint64_t type, uintptr_t base, size_t size, const char *why)
+{
+	struct lxfi_principal *named, *p = LXFI_CURRENT->lx_heir;
+
+	if (!demand(type, base, size, why, SITE))
 		return;
-	if (op == LXFI_REQUIRE)
-		problem = "breaks";
-	else if (op == LXFI_LEND)
-		problem = lend(call, type, base, size);
-	else if (op == LXFI_REVOKE)
-		lxfi_revoke(type, base, size);
-	else if (op == LXFI_SEAL)
-		problem = seal(call, type, base, size);
-	else if (op == LXFI_GIVE || op == LXFI_HAND) {
-		if (op == LXFI_HAND)
-			lxfi_revoke(type, base, size);
-		if (!lxfi_grant(call->lx_heir, type, base, size))
-			problem = shortage;
-	} else if (!holds(call->lx_principal, type, base, size))
-		problem = lacks;
-	else if (op == LXFI_TAKE) {
-		lxfi_replenish();
-		lxfi_revoke(type, base, size);
-	} else if (op == LXFI_ALIAS)
-		problem = alias(call->lx_heir, base);
-	if (problem != NULL)
-		refuse(problem, type, base, size, why, SITE);
+	if ((named = lxfi_christen(p, base)) != NULL)
+		lxfi_principal_release(named);
+	if (named != p)
+		refuse(named == NULL ? shortage :
+				       "cannot take another's name by",
+		    type, base, size, why, SITE);
+}
+
+/* The REF comes before WRITE goes, so a rival caller sees one or the other. */
+void
+__lxfi_seal(uint64_t type, uintptr_t base, size_t size, const char *why)
+{
+	if (!holds(LXFI_WRITE, base, size)) {
+		if (!holds(type, base, 1))
+			refuse(lacks, type, base, size, why, SITE);
+	} else if (lxfi_grant(LXFI_CURRENT->lx_heir, type, base, 1))
+		lxfi_revoke(LXFI_WRITE, base, size);
+	else
+		refuse(shortage, type, base, size, why, SITE);
+}
+
+void
+__lxfi_require(uint64_t type, uintptr_t base, size_t size, const char *why)
+{
+	refuse("breaks", type, base, size, why, SITE);
 }
 
 void
@@ -178,7 +202,7 @@ __lxfi_store(size_t site, uintptr_t address, size_t size)
 	struct lxfi_principal *p = LXFI_CURRENT->lx_principal;
 
 	if (!lxfi_may_write(p, site, address, size) &&
-	    !holds(p, LXFI_WRITE, address, size))
+	    !holds_original(LXFI_WRITE, address, size))
 		refuse(lacks, LXFI_WRITE, address, size, "a store", SITE);
 }
 
@@ -189,7 +213,7 @@ __lxfi_store_word(size_t site, uintptr_t address, uintptr_t value)
 
 	if (lxfi_may_write(p, site, address, sizeof(value)) ||
 	    lxfi_may_point(p, address, value) ||
-	    holds(p, LXFI_WRITE, address, sizeof(value)))
+	    holds_original(LXFI_WRITE, address, sizeof(value)))
 		return;
 	if (lxfi_may_point(p, address, 0))
 		refuse(lacks, LXFI_CALL, value, 1,
@@ -202,22 +226,32 @@ __lxfi_store_word(size_t site, uintptr_t address, uintptr_t value)
 void
 __lxfi_callable(uint64_t type, uintptr_t function, const char *why)
 {
-	if (function != 0 &&
-	    !lxfi_holds(LXFI_CURRENT->lx_principal, type, function, 1))
-		refuse(lacks, type, function, 1, why, SITE);
+	if (!lxfi_hinted(LXFI_CURRENT->lx_principal, type, function, 1) &&
+	    function != 0)
+		demand(type, function, 1, why, SITE);
 }
 
 /* A local variable whose address is used, for the life of its frame. */
 void
 __lxfi_local_begin(uintptr_t address, size_t size)
 {
-	if (!lxfi_lend(LXFI_CURRENT->lx_borrower, LXFI_WRITE, address, size))
-		refuse(shortage, LXFI_WRITE, address, size, "a local variable",
-		    SITE);
+	lend(LXFI_WRITE, address, size, "a local variable", SITE);
 }
 
+/* Whatever has been granted there, such as a REF to a mutex, goes with it. */
 void
 __lxfi_local_end(uintptr_t address, size_t size)
 {
-	lxfi_forget(address, size);
+	struct lxfi_cap *cap, **link = &LXFI_CURRENT->lx_loans;
+
+	while ((cap = *link) != NULL) {
+		if (cap->lc_base - address < size)
+			lxfi_recall(link);
+		else
+			link = &cap->lc_alike;
+	}
+	if (lxfi_in_page(address, size) != size ||
+	    (LXFI_READ(lxfi_chains[lxfi_page(address)]) &
+		~(1u << LXFI_LOANS)) != 0)
+		lxfi_forget(address, size);
 }

@@ -17,8 +17,6 @@
 
 #include "lxfi_cap.h"
 
-#define LXFI_LOANS 6
-
 /*
  * A call from the kernel into a module, on the stack of that call.  It lies in
  * no variable of the module's, so no principal can be given WRITE to it.
@@ -27,15 +25,9 @@ struct lxfi_call {
 	struct lxfi_principal *lx_principal; /* whose rights are used */
 	struct lxfi_principal *lx_heir;	     /* who gets new ones */
 	struct lxfi_principal *lx_borrower;  /* who has the loans */
-	struct lxfi_principal
-	    *lx_counted; /* who it has a reference to, if any */
+	struct lxfi_principal *lx_counted;   /* who it has a reference to */
 	struct lxfi_call *lx_outer;
-	unsigned lx_nloans;
-	struct {
-		uint64_t type;
-		uintptr_t base;
-		size_t size;
-	} lx_loans[LXFI_LOANS];
+	struct lxfi_cap *lx_loans;
 };
 
 /* A thread's innermost call.  An interrupt handler's calls nest like others. */
@@ -70,17 +62,96 @@ enum lxfi_who {
 };
 
 /* lxfi_call.c.  "why" is a contract's place and text, for a report. */
-void __lxfi_enter(struct lxfi_call *, struct lxfi_module *, enum lxfi_who,
+typedef void lxfi_action(uint64_t type, uintptr_t, size_t, const char *why);
+lxfi_action __lxfi_check, __lxfi_give, __lxfi_hand, __lxfi_take, __lxfi_lend,
+    __lxfi_alias, __lxfi_seal, __lxfi_require;
+void __lxfi_identify(struct lxfi_call *, struct lxfi_module *, enum lxfi_who,
     uintptr_t name);
-void __lxfi_leave(struct lxfi_call *);
-void __lxfi_act(enum lxfi_op, uint64_t type, uintptr_t, size_t,
-    const char *why);
+void __lxfi_repay(struct lxfi_call *);
 void __lxfi_found(uintptr_t name);
 void __lxfi_store(size_t site, uintptr_t, size_t);
 void __lxfi_store_word(size_t site, uintptr_t, uintptr_t value);
 void __lxfi_callable(uint64_t type, uintptr_t function, const char *why);
 void __lxfi_local_begin(uintptr_t, size_t);
 void __lxfi_local_end(uintptr_t, size_t);
+
+LXFI_INLINE void
+lxfi_push(struct lxfi_call *call, struct lxfi_principal *p,
+    struct lxfi_principal *heir, struct lxfi_principal *counted)
+{
+	call->lx_principal = p;
+	call->lx_heir = call->lx_borrower = heir;
+	call->lx_counted = counted;
+	call->lx_loans = NULL;
+	call->lx_outer = LXFI_CURRENT;
+	LXFI_CURRENT = call;
+}
+
+/* These three are copied into a module, where "who" and "op" are constant. */
+LXFI_INLINE void
+__lxfi_enter(struct lxfi_call *call, struct lxfi_module *m, enum lxfi_who who,
+    uintptr_t name)
+{
+	struct lxfi_principal *p;
+
+	if (who == LXFI_SHARED)
+		lxfi_push(call, &m->lm_shared, &m->lm_shared, NULL);
+	else if ((who == LXFI_NAMED || who == LXFI_HOLDER) &&
+	    (p = lxfi_guess(m, who == LXFI_NAMED ? LXFI_NAME : LXFI_ANY,
+		 name)) != NULL)
+		lxfi_push(call, p, p, p);
+	else
+		__lxfi_identify(call, m, who, name);
+}
+
+LXFI_INLINE void
+__lxfi_leave(struct lxfi_call *call)
+{
+	if (call->lx_loans != NULL)
+		__lxfi_repay(call);
+	LXFI_CURRENT = call->lx_outer;
+	if (call->lx_counted != NULL)
+		lxfi_principal_release(call->lx_counted);
+}
+
+LXFI_INLINE void
+__lxfi_act(enum lxfi_op op, uint64_t type, uintptr_t base, size_t size,
+    const char *why)
+{
+	/* A null pointer gives nothing.  A REF can be to the value zero. */
+	if (base == 0 && LXFI_KIND(type) != LXFI_REF &&
+	    (op == LXFI_GIVE || op == LXFI_HAND || op == LXFI_LEND))
+		return;
+	switch (op) {
+	case LXFI_CHECK:
+		__lxfi_check(type, base, size, why);
+		break;
+	case LXFI_GIVE:
+		__lxfi_give(type, base, size, why);
+		break;
+	case LXFI_HAND:
+		__lxfi_hand(type, base, size, why);
+		break;
+	case LXFI_TAKE:
+		__lxfi_take(type, base, size, why);
+		break;
+	case LXFI_LEND:
+		__lxfi_lend(type, base, size, why);
+		break;
+	case LXFI_ALIAS:
+		__lxfi_alias(type, base, size, why);
+		break;
+	case LXFI_REVOKE:
+		lxfi_revoke(type, base, size);
+		break;
+	case LXFI_SEAL:
+		__lxfi_seal(type, base, size, why);
+		break;
+	case LXFI_REQUIRE:
+		__lxfi_require(type, base, size, why);
+		break;
+	}
+}
 
 /*
  * lxfi_writer.c.  Before code that is not isolated calls a function that it has
@@ -141,11 +212,9 @@ void
 __lxfi_hook_range(struct lxfi_principal *p, size_t site, uintptr_t address,
     size_t size)
 {
-	const struct lxfi_cap *cap;
-	size_t offset;
+	const struct lxfi_cap *cap = LXFI_RECORD(p->lp_sites[site]);
+	size_t offset = address - LXFI_READ(cap->lc_open);
 
-	cap = __atomic_load_n(&p->lp_sites[site], __ATOMIC_ACQUIRE);
-	offset = address - __atomic_load_n(&cap->lc_open, __ATOMIC_RELAXED);
 	if (__builtin_expect(__builtin_add_overflow(offset, size, &offset) ||
 		    offset > cap->lc_size,
 		0))

@@ -19,6 +19,7 @@
 
 #define intr_disable()	    0
 #define intr_restore(flags) ((void)(flags))
+#define SCHEDULER_STOPPED() 0
 #define cpu_spinwait()	    sched_yield()
 #endif
 
@@ -27,8 +28,13 @@ static inline void
 lxfi_lock_nested(unsigned *lock)
 {
 	while (__atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE) != 0) {
-		while (__atomic_load_n(lock, __ATOMIC_RELAXED) != 0)
+		while (__atomic_load_n(lock, __ATOMIC_RELAXED) != 0) {
+			/* After a panic the owner has stopped, and a driver may
+			 * have to dump. */
+			if (SCHEDULER_STOPPED())
+				return;
 			cpu_spinwait();
+		}
 	}
 }
 

@@ -3,20 +3,21 @@
  *
  * The life of a principal.  An instance lasts while it has a name or a call is
  * under way in it.  Its last name goes when the object is freed, which may be
- * anywhere, so its memory is reclaimed later.  The shared and global principals
- * last as long as their module, whatever their counts say.
+ * anywhere, so it is reaped later.  Its memory then waits for the module's next
+ * instance, since lxfi_guess() may still look there.  The shared and global
+ * principals last as long as their module.
  */
 
-#include "lxfi_lock.h"
-#include "lxfi_cap.h"
+#include "lxfi_loan.h"
 
 static void
 principal_init(struct lxfi_principal *p, struct lxfi_module *m)
 {
 	for (size_t i = 0; i < LXFI_SITES; i++)
 		p->lp_sites[i] = &lxfi_nothing;
+	for (size_t i = 0; i < LXFI_HINTS; i++)
+		p->lp_hints[i] = &lxfi_nothing;
 	p->lp_module = m;
-	p->lp_refs = 1;
 }
 
 /* The module's memory is zeroed. */
@@ -25,6 +26,11 @@ lxfi_module_init(struct lxfi_module *m, const char *name)
 {
 	principal_init(&m->lm_shared, m);
 	principal_init(&m->lm_global, m);
+	m->lm_shared.lp_refs = m->lm_global.lp_refs = 1;
+	for (size_t i = 0; i < LXFI_HINTS; i++)
+		m->lm_hints[i] = &m->lm_global;
+	for (size_t i = 0; i < LXFI_PARKED; i++)
+		m->lm_parked[i] = &lxfi_nothing;
 	m->lm_name = name;
 }
 
@@ -32,13 +38,19 @@ lxfi_module_init(struct lxfi_module *m, const char *name)
 struct lxfi_principal *
 lxfi_principal_new(struct lxfi_module *m)
 {
-	struct lxfi_principal *p = lxfi_alloc(sizeof(*p));
-	long flags;
+	long flags = lxfi_lock(&m->lm_lock);
+	struct lxfi_principal *p = m->lm_reaped;
 
-	if (p == NULL)
-		return (NULL);
-	principal_init(p, m);
-	flags = lxfi_lock(&m->lm_lock);
+	if (p != NULL)
+		m->lm_reaped = p->lp_next;
+	else {
+		lxfi_unlock(&m->lm_lock, flags);
+		if ((p = lxfi_alloc(sizeof(*p))) == NULL)
+			return (NULL);
+		principal_init(p, m);
+		flags = lxfi_lock(&m->lm_lock);
+	}
+	__atomic_store_n(&p->lp_refs, 1, __ATOMIC_RELEASE);
 	p->lp_number = ++m->lm_made;
 	p->lp_next = m->lm_instances;
 	m->lm_instances = p;
@@ -62,7 +74,7 @@ lxfi_principal_named(struct lxfi_module *m, uintptr_t name)
 }
 
 static void
-destroy_instances(struct lxfi_module *m, bool all)
+reap(struct lxfi_module *m, bool all)
 {
 	struct lxfi_principal *dead = NULL, **link = &m->lm_instances, *p;
 	long flags = lxfi_lock(&m->lm_lock);
@@ -80,21 +92,34 @@ destroy_instances(struct lxfi_module *m, bool all)
 	while ((p = dead) != NULL) {
 		dead = p->lp_next;
 		lxfi_strip(p);
-		lxfi_free(p);
+		flags = lxfi_lock(&m->lm_lock);
+		p->lp_next = m->lm_reaped;
+		m->lm_reaped = p;
+		lxfi_unlock(&m->lm_lock, flags);
 	}
 }
 
 void
 lxfi_module_reap(struct lxfi_module *m)
 {
-	destroy_instances(m, false);
+	reap(m, false);
 }
 
 /* No thread may be in the module. */
 void
 lxfi_module_fini(struct lxfi_module *m)
 {
-	destroy_instances(m, true);
+	struct lxfi_principal *p;
+
+	lxfi_unpark(m);
+	reap(m, true);
 	lxfi_strip(&m->lm_global);
 	lxfi_strip(&m->lm_shared);
+	while ((p = m->lm_reaped) != NULL) {
+		m->lm_reaped = p->lp_next;
+		lxfi_disown(p);
+		lxfi_free(p);
+	}
+	lxfi_disown(&m->lm_global);
+	lxfi_disown(&m->lm_shared);
 }

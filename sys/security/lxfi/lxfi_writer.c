@@ -11,12 +11,13 @@
  */
 
 #include "lxfi_gate.h"
-
-#define READ(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
+#include "lxfi_table.h"
 
 struct reader {
-	const struct lxfi_bucket *bucket;
+	uintptr_t base;
+	size_t size;
 	unsigned retired;
+	uint32_t chains; /* those still to read */
 
 	/* A consistent copy of one record. */
 	const struct lxfi_cap *next;
@@ -27,37 +28,49 @@ struct reader {
 static inline void
 restart(struct reader *r)
 {
-	r->retired = __atomic_load_n(&r->bucket->lb_retired, __ATOMIC_ACQUIRE);
-	r->next = __atomic_load_n(&r->bucket->lb_first, __ATOMIC_ACQUIRE);
+	r->retired = LXFI_RECORD(lxfi_bucket(r->base)->lb_retired);
+	r->chains = lxfi_near(r->base, r->size);
+	r->next = NULL;
 }
 
 static inline struct reader
-read_page(uintptr_t address)
+read_range(uintptr_t base, size_t size)
 {
-	struct reader r = { .bucket = lxfi_bucket(address) };
+	struct reader r = { .base = base, .size = lxfi_in_page(base, size) };
 
 	restart(&r);
 	return (r);
 }
 
-/* Goes to the next record of a type that overlaps a range.  Some may repeat. */
+/* Goes to the next live record of a type in the range.  Some may repeat. */
 static inline bool
-advance(struct reader *r, uint64_t type, uintptr_t base, size_t size)
+advance(struct reader *r, uint64_t type)
 {
-	while (r->next != NULL) {
-		const struct lxfi_cap *cap = r->next;
-		uintptr_t start = READ(cap->lc_base);
-		bool found = READ(cap->lc_type) == type &&
-		    (start - base < size || base - start < READ(cap->lc_size));
+	const struct lxfi_bucket *bucket = lxfi_bucket(r->base);
 
-		if (found) {
-			r->owner = READ(cap->lc_owner);
-			r->module = READ(cap->lc_module);
+	while (r->next != NULL || r->chains != 0) {
+		const struct lxfi_cap *cap = r->next;
+		bool found = false;
+
+		if (cap == NULL) {
+			r->next = LXFI_RECORD(
+			    bucket->lb_chains[__builtin_ctz(r->chains)]);
+			r->chains &= r->chains - 1;
+		} else {
+			uintptr_t start = LXFI_READ(cap->lc_open);
+
+			found = LXFI_READ(cap->lc_type) == type &&
+			    (start - r->base < r->size ||
+				r->base - start < LXFI_READ(cap->lc_size));
+			if (found) {
+				r->owner = LXFI_READ(cap->lc_owner);
+				r->module = LXFI_READ(cap->lc_module);
+			}
+			r->next = LXFI_READ(cap->lc_next);
 		}
-		r->next = READ(cap->lc_next);
-		/* Pairs with the fence in retire(). */
+		/* Pairs with the fence in lxfi_retire(). */
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
-		if (READ(r->bucket->lb_retired) != r->retired)
+		if (LXFI_READ(bucket->lb_retired) != r->retired)
 			restart(r);
 		else if (found)
 			return (true);
@@ -69,14 +82,14 @@ static bool
 may_give(const struct lxfi_module *m, uintptr_t function, const char *fields)
 {
 	while (*fields != '\0') {
-		struct reader r = read_page(function);
+		struct reader r = read_range(function, 1);
 		size_t length = 0;
 		uint64_t type;
 
 		while (fields[length] != '\0' && fields[length] != ' ')
 			length++;
 		type = LXFI_TYPE(LXFI_CALL, lxfi_entry_hash(fields, length));
-		while (advance(&r, type, function, 1)) {
+		while (advance(&r, type)) {
 			if (r.module == m)
 				return (true);
 		}
@@ -88,9 +101,9 @@ may_give(const struct lxfi_module *m, uintptr_t function, const char *fields)
 void
 __lxfi_kernel_call(uintptr_t slot, uintptr_t function, const char *fields)
 {
-	struct reader r = read_page(slot);
+	struct reader r = read_range(slot, sizeof(function));
 
-	while (advance(&r, LXFI_WRITE, slot, sizeof(function))) {
+	while (advance(&r, LXFI_WRITE)) {
 		if (function == 0 || may_give(r.module, function, fields))
 			continue;
 		lxfi_violation(

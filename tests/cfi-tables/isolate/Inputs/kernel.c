@@ -11,7 +11,9 @@
 
 #include <security/lxfi/lxfi_call.c>
 #include <security/lxfi/lxfi_cap.c>
+#include <security/lxfi/lxfi_loan.c>
 #include <security/lxfi/lxfi_principal.c>
+#include <security/lxfi/lxfi_record.c>
 #include <security/lxfi/lxfi_writer.c>
 
 extern struct lxfi_grant __start_set_lxfi_grants[], __stop_set_lxfi_grants[];
@@ -50,6 +52,15 @@ struct buffer *receive(void) {
   return first;
 }
 
+static bool lent(void) {
+  for (size_t i = 0; i < LXFI_BUCKETS; i++)
+    for (struct lxfi_cap *cap = lxfi_table[i].lb_chains[LXFI_LOANS]; cap;
+         cap = cap->lc_next)
+      if (cap->lc_open != LXFI_CLOSED)
+        return true;
+  return false;
+}
+
 int main(int argc, char **argv) {
   lxfi_module_init(&module, "test");
   for (struct lxfi_grant *g = __start_set_lxfi_grants;
@@ -73,7 +84,7 @@ int main(int argc, char **argv) {
       printf("answer %ld", request.answer);
     }
     printf("%s\n", victim[0] == 1 ? "" : "; victim changed");
-    if (lxfi_current || lxfi_tracked((uintptr_t)&unit))
+    if (lxfi_current || lent())
       puts("the call has left something behind");
   }
 }
