@@ -130,8 +130,66 @@ static void addRule(Rules &R, ArrayRef<const char *> Words,
   }
 }
 
+namespace {
+/// Follows the "version", "if", "else" and "endif" lines.
+class Conditions {
+  VersionTuple &Version;
+  /// Where the open "if" is, or empty.
+  std::string Opened;
+  bool Holds = true, InElse = false;
+
+public:
+  explicit Conditions(VersionTuple &Version) : Version(Version) {}
+  bool hold() const { return Holds; }
+  /// Returns false if the line is none of those.
+  bool addLine(ArrayRef<const char *> Words, const std::string &Place);
+  void endFile() const {
+    if (!Opened.empty())
+      fatal(Opened + ": this 'if' has no 'endif'");
+  }
+};
+} // namespace
+
+bool Conditions::addLine(ArrayRef<const char *> Words,
+                         const std::string &Place) {
+  StringRef Verb = Words[0];
+  auto Require = [&](bool True, const Twine &Problem) {
+    if (!True)
+      fatal(Place + ": " + Problem);
+  };
+
+  if (Verb == "version") {
+    Require(Version.empty(), "the version has been given already");
+    Require(Words.size() == 2 && !Version.tryParse(Words[1]),
+            "expected 'version NUMBER'");
+  } else if (Verb == "if") {
+    VersionTuple Bound;
+    Require(Words.size() == 4 && StringRef(Words[1]) == "version" &&
+                is_contained({"<", ">="}, StringRef(Words[2])) &&
+                !Bound.tryParse(Words[3]),
+            "expected 'if version < NUMBER' or 'if version >= NUMBER'");
+    Require(!Version.empty(), "no 'version' rule comes before this 'if'");
+    Require(Opened.empty(), "the 'if' at " + Opened + " is still open");
+    Opened = Place;
+    Holds = (Version < Bound) == (StringRef(Words[2]) == "<");
+  } else if (Verb == "else" || Verb == "endif") {
+    Require(Words.size() == 1, "expected '" + Verb + "' alone");
+    Require(!Opened.empty() && !(InElse && Verb == "else"),
+            "this '" + Verb + "' has no 'if'");
+    InElse = Verb == "else";
+    Holds = !InElse || !Holds;
+    if (!InElse)
+      Opened.clear();
+  } else {
+    return false;
+  }
+  return true;
+}
+
 Rules Rules::read(ArrayRef<std::string> Paths) {
-  Rules R;
+  // Another version's rules are read too, so that their mistakes show.
+  Rules R, Unused;
+  Conditions C(R.Version);
   BumpPtrAllocator Memory;
   StringSaver Saver(Memory);
   for (const std::string &Path : Paths) {
@@ -139,13 +197,18 @@ Rules Rules::read(ArrayRef<std::string> Paths) {
     for (line_iterator Line(*File); !Line.is_at_end(); ++Line) {
       StringRef Text = *Line;
       Text.consume_front("\xef\xbb\xbf");
-      if (R.State.addText(Text))
+      Rules &Into = C.hold() ? R : Unused;
+      if (Into.State.addText(Text))
         continue;
       SmallVector<const char *> Words;
       cl::TokenizeGNUCommandLine(Text, Saver, Words);
-      if (!Words.empty() && Words[0][0] != '#')
-        addRule(R, Words, Path + ":" + std::to_string(Line.line_number()));
+      if (Words.empty() || Words[0][0] == '#')
+        continue;
+      std::string Place = Path + ":" + std::to_string(Line.line_number());
+      if (!C.addLine(Words, Place))
+        addRule(Into, Words, Place);
     }
+    C.endFile();
   }
   return R;
 }

@@ -11,6 +11,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/VersionTuple.h"
 
 #include <map>
 #include <optional>
@@ -25,6 +26,9 @@ struct Rules {
   /// Whether a function kept in a plain word, a void * or an integer, is taken
   /// to be read back from that word by name or by a pointer of its type.
   bool TypedWords = false;
+
+  /// Of the code base, or empty.
+  llvm::VersionTuple Version;
 
   /// A function whose effect on pointers is stated, not analysed.
   struct Model {
