@@ -66,11 +66,3 @@ def test_new_tool_recompiles_everything(build):
 def test_new_settings_recompile_everything(build):
     build.identify(settings="if_em if_vtnet")
     assert build.built() == []
-
-
-def test_unsupported_version_is_refused_by_name(build):
-    build.release("14.2", "RELEASE")
-    result = build.identify()
-    assert result.returncode == 1
-    assert result.stderr == "adelie: sys is FreeBSD 14.2-RELEASE; only 15.0 is supported\n"
-    assert build.id() == build.first

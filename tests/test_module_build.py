@@ -19,6 +19,7 @@ FILES = {
     "bin/cfi-tables": "tool",
     "lib/adelie/cfi-plugin.so": "plugin",
     "generic/kernel": "",
+    "sys/conf/newvers.sh": 'REVISION="15.0"',
     "kernel/adelie/adelie-id": "first",
     "kernel/adelie/adelie-tool": hashlib.sha256(b"tool\nplugin\n").hexdigest(),
     "kernel/adelie/opt_global.h": "#define CFI_TABLES 1",
@@ -64,10 +65,12 @@ def test_module_is_compiled_with_the_installed_rules(root):
 def test_each_option_brings_only_its_own(root, options, rules, guarded, bound):
     defines = "".join(f"#define {option} 1\n" for option in options.split())
     (root / "kernel/adelie/opt_global.h").write_text(defines)
+    (root / "kernel/adelie/Makefile").write_text("S=../../sys\n")
     (root / "mk/bsd.kmod.mk").write_text(".-include <local.kmod.mk>\nall:\n\t@echo ${LD}\n")
     words = make(root, f"KERNBUILDDIR={root}/kernel/adelie").stdout.split()
     assert [word for word in words if word.startswith("--rules=")] == [
-        f"--rules={FRAGMENT.parent}/adelie-{name}.rules" for name in rules.split()
+        f"--rules={FRAGMENT.parent}/releases/15.0.rules",
+        *(f"--rules={FRAGMENT.parent}/adelie-{name}.rules" for name in rules.split()),
     ]
     assert ("--unguarded" not in words) == guarded
     assert ("--kernel-id=first" in words) == bound

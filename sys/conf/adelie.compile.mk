@@ -58,7 +58,13 @@ _ADELIE_BINDING=	${_ADELIE_OPTIONS:MCFI_TABLES}${_ADELIE_OPTIONS:MRERAND}
 .error adelie: ${CFI_TABLES} is missing; run make in Adelie's directory, or set CFI_TABLES
 .endif
 _ADELIE_ID=	${_ADELIE_BUILDDIR}/adelie-id
-_ADELIE_RULES?=	${${_ADELIE_BINDING:C/.+/loader/} ${_ADELIE_RULED}:L:S/^CFI_//:tl:@name@${ADELIE_SYS}/conf/adelie-${name}.rules@}
+.if !defined(_ADELIE_RULES)
+_ADELIE_SOURCE!=	cd ${_ADELIE_BUILDDIR} && \
+		cd "$$(sed -n '/^S=/ { s///p; q; }' Makefile)" && pwd
+.include "${ADELIE_SYS}/conf/adelie.release.mk"
+_ADELIE_RULES=	${_ADELIE_RELEASE_RULES} \
+		${${_ADELIE_BINDING:C/.+/loader/} ${_ADELIE_RULED}:L:S/^CFI_//:tl:@name@${ADELIE_SYS}/conf/adelie-${name}.rules@}
+.endif
 _ADELIE_PLUGIN=	${CFI_TABLES:H:H}/lib/adelie/cfi-plugin.so
 _ADELIE_TOOL_SUM=	cat ${CFI_TABLES} ${_ADELIE_PLUGIN} | sha256sum | cut -c 1-64
 

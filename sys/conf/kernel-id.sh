@@ -21,13 +21,6 @@ shift 4
 
 version=$(awk -F'"' '/^REVISION=/ { r = $2 } /^BRANCH=/ { b = $2 }
     END { print r "-" b }' "$sysdir/conf/newvers.sh")
-case $version in
-15.0-*) ;;
-*)
-	echo "adelie: $sysdir is FreeBSD $version; only 15.0 is supported" >&2
-	exit 1
-	;;
-esac
 
 tools=$({ echo "$settings"; cat "$@"; } | sha256sum)
 if [ -f "$file.tools" ] && [ "$(cat "$file.tools")" != "$tools" ]; then

@@ -29,6 +29,8 @@
 #include <machine/md_var.h>
 #include <machine/sysarch.h>
 
+#include <security/compat.h>
+
 #include "cfi_state.h"
 
 /* The bits of a descriptor's first word. */
@@ -130,6 +132,7 @@ cfi_lidt(struct region_descriptor *wanted)
 	load_idt();
 }
 
+#if COMPAT_HAS_EARLY_FAULTS
 /* Microcode is loaded before there is a GDT of ours, and may be refused. */
 void
 cfi_early_fault_start(void)
@@ -145,6 +148,7 @@ cfi_early_fault_end(void)
 {
 	set_gate(IDT_GP, 0, 0, 0);
 }
+#endif
 
 static void
 load_gdt(u_int cpu)

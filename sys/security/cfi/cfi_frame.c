@@ -22,6 +22,8 @@
 #include <machine/specialreg.h>
 #include <machine/vmparam.h>
 
+#include <security/compat.h>
+
 #include "cfi_state.h"
 
 #define LONGEST_INSTRUCTION 15

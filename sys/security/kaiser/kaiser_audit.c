@@ -22,6 +22,7 @@
 
 #include <machine/md_var.h>
 
+#include <security/compat.h>
 #include <security/kaiser/kaiser_internal.h>
 
 #define ALL_RIGHTS (KAISER_WRITE | KAISER_EXECUTE | KAISER_USER)

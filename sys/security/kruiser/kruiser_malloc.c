@@ -32,6 +32,7 @@
 #include <vm/vm_page.h>
 #include <vm/uma_int.h>
 
+#include <security/compat.h>
 #include <security/kruiser/kruiser.h>
 
 #ifndef MALLOC_DEBUG_MAXZONES

@@ -28,6 +28,7 @@
 #include <vm/vm_dumpset.h>
 #include <vm/uma_int.h>
 
+#include <security/compat.h>
 #include <security/kruiser/kruiser.h>
 #include <security/kruiser/kruiser_layout.h>
 

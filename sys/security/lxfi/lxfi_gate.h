@@ -13,6 +13,8 @@
 #include <sys/param.h>
 #include <sys/systm.h>
 #include <sys/proc.h>
+
+#include "../compat.h"
 #endif
 
 #include "lxfi_cap.h"
@@ -32,7 +34,7 @@ struct lxfi_call {
 
 /* A thread's innermost call.  An interrupt handler's calls nest like others. */
 #ifdef _KERNEL
-#define LXFI_CURRENT (*(struct lxfi_call **)&curthread->td_pad1)
+#define LXFI_CURRENT (*(struct lxfi_call **)&COMPAT_THREAD_SPARE(curthread))
 #else
 extern struct lxfi_call *lxfi_current;
 #define LXFI_CURRENT lxfi_current

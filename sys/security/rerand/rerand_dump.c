@@ -23,6 +23,7 @@
 
 #include <machine/pcb.h>
 
+#include <security/compat.h>
 #include <security/rerand/rerand_internal.h>
 #include <security/rerand/rerand_unwind.h>
 
@@ -146,7 +147,7 @@ rerand_dump_crash(boolean_t textdump)
 }
 
 int
-rerand_dump_live(struct vnode *vp, int flags, uint8_t compression)
+rerand_dump_live(compat_dump_file_t file, int flags, uint8_t compression)
 {
 	int error;
 
@@ -158,7 +159,7 @@ rerand_dump_live(struct vnode *vp, int flags, uint8_t compression)
 	if (error == 0) {
 		write_notes();
 		linker_kldload_unbusy(0);
-		error = rerand_dump_live_real(vp, flags, compression);
+		error = rerand_dump_live_real(file, flags, compression);
 	}
 	sx_xunlock(&live_lock);
 	return (error);

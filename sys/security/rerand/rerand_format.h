@@ -78,13 +78,10 @@
 #define RERAND_KEY_SYMBOL "__rerand_key"
 
 /*
- * Where wrappers find td_kstack and md_stack_base in a thread, and the head of
- * a CPU's list of stacks.  The kernel does not compile if one of these is
- * wrong.
+ * Where wrappers find the head of a CPU's list of stacks.  The kernel does not
+ * compile if this is wrong.  compat.h has their offsets into a thread.
  */
-#define RERAND_TD_KSTACK     1264
-#define RERAND_TD_STACK_BASE 1680
-#define RERAND_PC_STACK	     4088
+#define RERAND_PC_STACK 4088
 
 /* One CPU's counts of the calls in a bank, aligned to the size of one array. */
 struct rerand_counts {

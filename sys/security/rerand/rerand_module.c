@@ -17,6 +17,7 @@
 #include <vm/pmap.h>
 
 #include <security/cfi/cfi.h>
+#include <security/compat.h>
 #include <security/rerand/rerand_image.h>
 #include <security/rerand/rerand_internal.h>
 #include <security/rerand/rerand_refs.h>

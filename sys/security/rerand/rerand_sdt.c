@@ -14,8 +14,10 @@
 #include <vm/vm_param.h>
 
 #include <security/cfi/cfi.h>
+#include <security/compat.h>
 #include <security/rerand/rerand_internal.h>
 
+#if COMPAT_HAS_TRACEPOINTS
 /* Where a module might have been, with room on both sides. */
 #define ORDINARY_ADDRESS (KERNSTART + (1UL << 30))
 
@@ -43,3 +45,4 @@ rerand_sdt_restore(uintptr_t point)
 	else
 		rerand_sdt_restore_real(point);
 }
+#endif

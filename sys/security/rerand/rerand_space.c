@@ -35,6 +35,7 @@
 
 #include <machine/md_var.h>
 
+#include <security/compat.h>
 #include <security/rerand/rerand_internal.h>
 #include <security/rerand/rerand_space.h>
 

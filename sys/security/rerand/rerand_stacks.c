@@ -44,12 +44,14 @@
 #include <machine/psl.h>
 
 #include <security/cfi/cfi.h>
+#include <security/compat.h>
 #include <security/rerand/rerand_internal.h>
 #include <security/rerand/rerand_refs.h>
 #include <security/rerand/rerand_space.h>
 
-CTASSERT(RERAND_TD_KSTACK == offsetof(struct thread, td_kstack));
-CTASSERT(RERAND_TD_STACK_BASE == offsetof(struct thread, td_md.md_stack_base));
+CTASSERT(COMPAT_TD_KSTACK(COMPAT_MAJOR) == offsetof(struct thread, td_kstack));
+CTASSERT(COMPAT_TD_STACK_BASE(COMPAT_MAJOR) ==
+    offsetof(struct thread, td_md.md_stack_base));
 CTASSERT(RERAND_PC_STACK >= offsetof(struct pcpu, __pad) &&
     RERAND_PC_STACK + sizeof(vm_offset_t) <= sizeof(struct pcpu));
 

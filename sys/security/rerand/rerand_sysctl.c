@@ -14,6 +14,7 @@
 #include <sys/sysctl.h>
 #include <sys/time.h>
 
+#include <security/compat.h>
 #include <security/rerand/rerand_internal.h>
 
 FEATURE(rerand, "Continuous re-randomization of module addresses");
@@ -130,7 +131,7 @@ SYSCTL_PROC(_security_rerand, OID_AUTO, control,
  * of its three ways to reach one: by number, by name, and by walking the tree.
  */
 __typeof(sysctl_find_oid) rerand_sysctl_find, rerand_sysctl_find_real;
-typedef struct sysctl_oid *by_name_t(const char *, size_t,
+typedef struct sysctl_oid *by_name_t(COMPAT_OID_NAME(const char *, size_t),
     struct sysctl_oid_list *);
 by_name_t rerand_sysctl_named, rerand_sysctl_named_real;
 typedef int walk_t(struct sysctl_oid *, int *, u_int, bool);
@@ -160,12 +161,12 @@ rerand_sysctl_find(int *name, u_int length, struct sysctl_oid **oid, int *used,
 }
 
 struct sysctl_oid *
-rerand_sysctl_named(const char *name, size_t length,
+rerand_sysctl_named(COMPAT_OID_NAME(const char *name, size_t length),
     struct sysctl_oid_list *list)
 {
 	struct sysctl_oid *oid;
 
-	oid = rerand_sysctl_named_real(name, length, list);
+	oid = rerand_sysctl_named_real(COMPAT_OID_NAME(name, length), list);
 	return (oid != NULL && is_hidden(oid) ? NULL : oid);
 }
 

@@ -22,6 +22,7 @@
 #include <machine/md_var.h>
 #include <machine/trap.h>
 
+#include <security/compat.h>
 #include <security/rerand/rerand_internal.h>
 #include <security/rerand/rerand_space.h>
 
@@ -29,7 +30,6 @@ __typeof(pmap_pinit_pml4) rerand_vm_pinit, rerand_vm_pinit_real;
 __typeof(pmap_release) rerand_vm_release, rerand_vm_release_real;
 __typeof(kernacc) rerand_vm_kernacc, rerand_vm_kernacc_real;
 __typeof(trapsignal) rerand_vm_trapsignal;
-pml4_entry_t *rerand_vm_listed_pml4e(pmap_t, vm_offset_t);
 typedef void dispose_t(vm_offset_t, int);
 dispose_t rerand_vm_dispose, rerand_vm_dispose_real;
 
@@ -71,7 +71,7 @@ rerand_vm_dispose(vm_offset_t stack, int pages)
 }
 
 /* Lets /dev/kmem reach a module's variables, as it can in the kernel map. */
-bool
+compat_kernacc_t
 rerand_vm_kernacc(void *address, int length, int prot)
 {
 	vm_offset_t end, va;

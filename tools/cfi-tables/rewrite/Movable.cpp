@@ -188,7 +188,7 @@ std::vector<std::string> cfi::movableFlags() {
           "-D_SDT_ASM_PROBE_OPERAND=\"p\""};
 }
 
-void cfi::makeMovable(Module &M, bool BorrowsStacks) {
+void cfi::makeMovable(Module &M, bool BorrowsStacks, unsigned Release) {
   // Clang names a function's static after both, which may give a body's name.
   for (GlobalVariable &Variable : M.globals())
     if (Variable.hasLocalLinkage() &&
@@ -203,7 +203,7 @@ void cfi::makeMovable(Module &M, bool BorrowsStacks) {
     // Modules can import even a static symbol, so no body keeps its name.
     std::string Name = Body->getName().str();
     Body->setName(Name + RERAND_BODY_SUFFIX);
-    wrap(*Body, Name, BorrowsStacks);
+    wrap(*Body, Name, BorrowsStacks, Release);
     Body->setSection(RERAND_TEXT_SECTION);
   }
   moveData(M);

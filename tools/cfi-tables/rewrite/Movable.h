@@ -21,7 +21,8 @@ std::vector<std::string> movableFlags();
 
 /// Puts the unit's code in the movable part, behind wrappers in the fixed part.
 /// Must run after every pass that adds a function or takes an address.
-void makeMovable(llvm::Module &M, bool BorrowsStacks);
+/// \p Release is FreeBSD's major version, or 0 for the newest.
+void makeMovable(llvm::Module &M, bool BorrowsStacks, unsigned Release);
 
 /// Leaves all of the unit in the fixed part, which can load anywhere.
 void makePinned(llvm::Module &M);

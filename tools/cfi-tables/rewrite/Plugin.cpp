@@ -124,7 +124,7 @@ void Compilation::last(Module &M) {
     M.appendModuleInlineAsm(
         formatv(".weak {0}\n.hidden {0}\n.set {0}, 1", RetpolineSymbol).str());
   if (O.Movable)
-    makeMovable(M, !O.WrappersOnly);
+    makeMovable(M, !O.WrappersOnly, R.Version.getMajor());
   else if (O.Pinned)
     makePinned(M);
   if (O.Returns || O.Movable)

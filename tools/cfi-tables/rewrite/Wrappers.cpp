@@ -14,6 +14,7 @@
 
 #include "rewrite/Wrappers.h"
 
+#include "security/compat.h"
 #include "security/rerand/rerand_format.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -139,7 +140,7 @@ constexpr StringLiteral Leave = R"(
   retq
 )";
 
-static std::string substitute(std::string Text) {
+static std::string substitute(std::string Text, unsigned Release) {
   auto InImage = [](size_t At) { return "${0:c}+" + utostr(At) + "(%rip)"; };
   const std::pair<StringRef, std::string> Values[] = {
       {"@COUNTER", InImage(offsetof(rerand_image, ri_counter))},
@@ -148,8 +149,8 @@ static std::string substitute(std::string Text) {
       {"@LEFT", utostr(offsetof(rerand_counts, rn_left))},
       {"@MASK", utostr(RERAND_TABLE_MASK)},
       {"@TABLE", InImage(offsetof(rerand_image, ri_table))},
-      {"@KSTACK", utostr(RERAND_TD_KSTACK)},
-      {"@BASE", utostr(RERAND_TD_STACK_BASE)},
+      {"@KSTACK", utostr(COMPAT_TD_KSTACK(Release))},
+      {"@BASE", utostr(COMPAT_TD_STACK_BASE(Release))},
       {"@HEAD", utostr(RERAND_PC_STACK)}};
   for (const auto &[Name, Value] : Values)
     for (size_t At; (At = Text.find(Name)) != std::string::npos;)
@@ -203,7 +204,8 @@ static Constant *image(Module &M) {
   return Image;
 }
 
-static void defineWrapper(Function &Wrapper, Function &Body, bool Borrows) {
+static void defineWrapper(Function &Wrapper, Function &Body, bool Borrows,
+                          unsigned Release) {
   std::string Call = copyArguments(Body) + CallBody.str(), Text;
   if (Borrows)
     Text = (Enter + Borrow + Call + GiveBack + Leave + EnterAside +
@@ -219,7 +221,7 @@ static void defineWrapper(Function &Wrapper, Function &Body, bool Borrows) {
   IRBuilder<> B(BasicBlock::Create(Body.getContext(), "", &Wrapper));
   auto *Type =
       FunctionType::get(B.getVoidTy(), {B.getPtrTy(), B.getPtrTy()}, false);
-  B.CreateCall(InlineAsm::get(Type, substitute(Text), "i,i", true),
+  B.CreateCall(InlineAsm::get(Type, substitute(Text, Release), "i,i", true),
                {image(*Body.getParent()), &Body});
   B.CreateUnreachable();
 }
@@ -375,7 +377,8 @@ StringRef cfi::wrapperObstacle(const Function &F) {
   return "";
 }
 
-void cfi::wrap(Function &Body, StringRef Name, bool BorrowsStack) {
+void cfi::wrap(Function &Body, StringRef Name, bool BorrowsStack,
+               unsigned Release) {
   if (!needsWrapper(Body))
     return;
   Module &M = *Body.getParent();
@@ -402,5 +405,5 @@ void cfi::wrap(Function &Body, StringRef Name, bool BorrowsStack) {
   if (Function *Rest = M.getFunction((Name + RestSuffix).str()))
     defineVaStart(*Wrapper, *Rest);
   else
-    defineWrapper(*Wrapper, Body, BorrowsStack);
+    defineWrapper(*Wrapper, Body, BorrowsStack, Release);
 }

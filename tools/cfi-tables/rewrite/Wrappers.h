@@ -29,7 +29,8 @@ llvm::StringRef wrapperObstacle(const llvm::Function &F);
 /// If \p Body can be reached from outside its unit, gives its identity to a new
 /// wrapper called \p Name, and leaves it its direct calls. Takes the functions
 /// in the module's order.
-void wrap(llvm::Function &Body, llvm::StringRef Name, bool BorrowsStack);
+void wrap(llvm::Function &Body, llvm::StringRef Name, bool BorrowsStack,
+          unsigned Release);
 
 } // namespace cfi
 

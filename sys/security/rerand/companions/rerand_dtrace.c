@@ -16,6 +16,7 @@
 
 #include <machine/frame.h>
 
+#include "../../compat.h"
 #include "../rerand.h"
 #include "../rerand_unwind.h"
 

@@ -29,6 +29,7 @@
 
 #include <x86/apicvar.h>
 
+#include <security/compat.h>
 #include <security/kaiser/kaiser_internal.h>
 
 #include "kaiser_test.h"

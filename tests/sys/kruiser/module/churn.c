@@ -6,6 +6,8 @@
  * be aligned as FreeBSD aligns it and keep its contents.
  */
 
+#include <security/compat.h>
+
 #include "kruiser_test.h"
 
 #include <sys/mbuf.h>

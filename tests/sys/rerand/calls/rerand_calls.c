@@ -10,7 +10,6 @@
 #include <sys/kdb.h>
 #include <sys/kthread.h>
 #include <sys/proc.h>
-#include <sys/stdarg.h>
 
 #include <vm/vm.h>
 #include <vm/pmap.h>
@@ -19,6 +18,7 @@
 
 #include <machine/setjmp.h>
 #include <machine/stack.h>
+#include <machine/stdarg.h>
 
 #include <security/rerand/rerand_internal.h>
 

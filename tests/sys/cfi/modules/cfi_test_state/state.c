@@ -33,6 +33,7 @@
 
 #ifdef CFI_STATE
 #include <security/cfi/cfi.h>
+#include <security/compat.h>
 
 extern const struct cfi_image cfi_image;
 #define EXPECT_VIOLATION(on) cfi_expect_violation((on) ? &cfi_image : NULL)
@@ -377,7 +378,7 @@ sysctl_exit_to_address(SYSCTL_HANDLER_ARGS)
 	int error = SYSCTL_IN(req, &late_rip, sizeof(late_rip));
 
 	if (error == 0)
-		ast_sched(curthread, TDA_MOD4);
+		ast_sched(curthread, TDA_MOD3);
 	return (error);
 }
 KNOB(exit_to_address, sysctl_exit_to_address, 0,
@@ -387,9 +388,9 @@ static int
 modevent(module_t module __unused, int event, void *arg __unused)
 {
 	if (event == MOD_LOAD)
-		ast_register(TDA_MOD4, ASTR_ASTF_REQUIRED, 0, redirect_late);
+		ast_register(TDA_MOD3, ASTR_ASTF_REQUIRED, 0, redirect_late);
 	else if (event == MOD_UNLOAD)
-		ast_deregister(TDA_MOD4);
+		ast_deregister(TDA_MOD3);
 	else
 		return (EOPNOTSUPP);
 	return (0);
