@@ -16,6 +16,7 @@
 #include <security/lxfi/lxfi_loan.c>
 #include <security/lxfi/lxfi_principal.c>
 #include <security/lxfi/lxfi_record.c>
+#include <security/lxfi/lxfi_quick.h>
 
 #define BASE	((uintptr_t)0xfffff80000010000)
 #define SPAN	(3 * LXFI_PAGE_SIZE)
@@ -71,6 +72,21 @@ check(struct lxfi_principal *p, uint64_t type, uintptr_t base, size_t size)
 {
 	return (lxfi_hinted(p, type, base, size) ||
 	    lxfi_may_use(p, type, base, size));
+}
+
+static bool
+give_as(bool alone, struct lxfi_principal *p, uint64_t type, uintptr_t base,
+    size_t size)
+{
+	return (lxfi_quick_give(p, type, base, size) ||
+	    (alone ? lxfi_hand : lxfi_grant)(p, type, base, size));
+}
+
+static bool
+take(struct lxfi_principal *p, uint64_t type, uintptr_t base, size_t size)
+{
+	return (lxfi_quick_take(p, type, base, size) ||
+	    lxfi_take(p, type, base, size));
 }
 
 static void
@@ -136,8 +152,8 @@ agrees_with_a_map(void)
 			REQUIRE(lxfi_lend(who[owner], &loans, LXFI_WRITE,
 			    BASE + at, size));
 		else
-			REQUIRE((way == 1 ? lxfi_hand : lxfi_grant)(who[owner],
-			    LXFI_WRITE, BASE + at, size));
+			REQUIRE(give_as(way == 1, who[owner], LXFI_WRITE,
+			    BASE + at, size));
 		for (size_t i = at; i < at + size; i++) {
 			if (clears)
 				map[i] = lent[i] = 0;
@@ -165,6 +181,56 @@ agrees_with_a_map(void)
 	}
 	repay(&loans);
 	REQUIRE(allowed > 10000 && refused > 10000);
+}
+
+/* Few objects, which often overlap, so that the quick paths are tempted. */
+static void
+transfers_agree_with_a_map(void)
+{
+	static const struct {
+		size_t at, size;
+	} objects[] = { { 0, 8 }, { 4, 8 }, { 0, 256 }, { 256, 8 }, { 248, 16 },
+		{ 0, 2048 }, { 2048, 2048 } };
+	struct lxfi_principal *who[] = { lxfi_principal_new(one),
+		lxfi_principal_new(one) };
+	static unsigned char map[LXFI_PAGE_SIZE];
+	unsigned quick = 0, seed = 2;
+	struct lxfi_cap *loans = NULL;
+
+	for (int round = 0; round < 6000; round++) {
+		int n = rand_r(&seed) % 7, p = rand_r(&seed) % 2,
+		    way = rand_r(&seed) % 8;
+		size_t at = objects[n].at, size = objects[n].size;
+		bool held = true, took = false;
+
+		if (round % 8 == 0) {
+			lxfi_forget(BASE, sizeof(map));
+			memset(map, 0, sizeof(map));
+		}
+		for (size_t i = at; i < at + size; i++)
+			held &= map[i] >> p & 1;
+		if (way < 2)
+			REQUIRE(
+			    give_as(way == 1, who[p], PORT, BASE + at, size));
+		else if (way == 2 && round > 5000)
+			REQUIRE(
+			    lxfi_lend(who[p], &loans, PORT, BASE + at, size));
+		else {
+			way = 3;
+			quick += took = lxfi_quick_take(who[p], PORT, BASE + at,
+			    size);
+			took = took || lxfi_take(who[p], PORT, BASE + at, size);
+			REQUIRE(took == held);
+		}
+		for (size_t i = at; i < at + size; i++)
+			map[i] = (took || way == 1 ? 0 : map[i]) |
+			    (way < 3) << p;
+		for (size_t i = 0; i < 300; i += 4)
+			REQUIRE(lxfi_holds(who[!p], PORT, BASE + i, 1) ==
+			    (map[i] >> !p & 1));
+	}
+	repay(&loans);
+	REQUIRE(quick > 50);
 }
 
 static void
@@ -404,9 +470,9 @@ static void *
 snatch(void *argument)
 {
 	for (unsigned n; (n = next_object) < OBJECTS;) {
-		if (lxfi_take(heirs[0], LXFI_WRITE, OBJECT(n), 3000))
+		if (take(heirs[0], LXFI_WRITE, OBJECT(n), 3000))
 			takers[n]++;
-		lxfi_hand(heirs[(uintptr_t)argument], DEVICE, OBJECT(n), 1);
+		give_as(true, heirs[(uintptr_t)argument], DEVICE, OBJECT(n), 1);
 		atomic_compare_exchange_strong(&next_object, &n, n + 1);
 	}
 	return (NULL);
@@ -417,7 +483,8 @@ a_transfer_happens_once(void)
 {
 	for (int i = 0; i < THREADS; i++)
 		heirs[i] = lxfi_principal_new(one);
-	REQUIRE(lxfi_grant(heirs[0], LXFI_WRITE, BASE, OBJECT(OBJECTS) - BASE));
+	for (int n = 0; n < OBJECTS; n++)
+		REQUIRE(lxfi_grant(heirs[0], LXFI_WRITE, OBJECT(n), 3000));
 	REQUIRE(!lxfi_take(heirs[1], LXFI_WRITE, BASE, 1));
 	together(snatch);
 	for (int n = 0; n < OBJECTS; n++) {
@@ -433,9 +500,10 @@ int
 main(void)
 {
 	static void (*const cases[])(void) = { agrees_with_a_map,
-		kinds_are_apart, loans_nest, parked_loans_are_few,
-		names_keep_a_principal, a_shortage_gives_nothing,
-		threads_share_records, a_transfer_happens_once };
+		transfers_agree_with_a_map, kinds_are_apart, loans_nest,
+		parked_loans_are_few, names_keep_a_principal,
+		a_shortage_gives_nothing, threads_share_records,
+		a_transfer_happens_once };
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
 		one = load();

@@ -7,6 +7,7 @@
 
 #include "lxfi_gate.h"
 #include "lxfi_loan.h"
+#include "lxfi_quick.h"
 
 #define SITE ((uintptr_t)__builtin_return_address(0))
 
@@ -121,33 +122,52 @@ __lxfi_check(uint64_t type, uintptr_t base, size_t size, const char *why)
 		demand(type, base, size, why, SITE);
 }
 
+static __attribute__((__noinline__)) void
+give_slowly(uint64_t type, uintptr_t base, size_t size, const char *why,
+    uintptr_t site, bool alone)
+{
+	struct lxfi_principal *p = LXFI_CURRENT->lx_heir;
+
+	if (!(alone ? lxfi_hand(p, type, base, size) :
+		      lxfi_grant(p, type, base, size)))
+		refuse(shortage, type, base, size, why, site);
+}
+
 void
 __lxfi_give(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
-	if (!lxfi_grant(LXFI_CURRENT->lx_heir, type, base, size))
-		refuse(shortage, type, base, size, why, SITE);
+	if (!lxfi_quick_give(LXFI_CURRENT->lx_heir, type, base, size))
+		give_slowly(type, base, size, why, SITE, false);
 }
 
 void
 __lxfi_hand(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
-	if (!lxfi_hand(LXFI_CURRENT->lx_heir, type, base, size))
-		refuse(shortage, type, base, size, why, SITE);
+	if (!lxfi_quick_give(LXFI_CURRENT->lx_heir, type, base, size))
+		give_slowly(type, base, size, why, SITE, true);
 }
 
-void
-__lxfi_take(uint64_t type, uintptr_t base, size_t size, const char *why)
+static __attribute__((__noinline__)) void
+take_slowly(uint64_t type, uintptr_t base, size_t size, const char *why,
+    uintptr_t site)
 {
 	if (lxfi_take(LXFI_CURRENT->lx_principal, type, base, size))
 		return;
 	if (holds_original(type, base, size))
 		lxfi_revoke(type, base, size);
 	else
-		refuse(lacks, type, base, size, why, SITE);
+		refuse(lacks, type, base, size, why, site);
 }
 
-LXFI_INLINE void
-lend(uint64_t type, uintptr_t base, size_t size, const char *why,
+void
+__lxfi_take(uint64_t type, uintptr_t base, size_t size, const char *why)
+{
+	if (!lxfi_quick_take(LXFI_CURRENT->lx_principal, type, base, size))
+		take_slowly(type, base, size, why, SITE);
+}
+
+static __attribute__((__noinline__)) void
+lend_slowly(uint64_t type, uintptr_t base, size_t size, const char *why,
     uintptr_t site)
 {
 	struct lxfi_call *call = LXFI_CURRENT;
@@ -156,10 +176,18 @@ lend(uint64_t type, uintptr_t base, size_t size, const char *why,
 		refuse(shortage, type, base, size, why, site);
 }
 
+/* A macro, so that only the slow path looks for the return address. */
+#define LEND(type, base, size, why)                                 \
+	do {                                                        \
+		if (!lxfi_reopen(LXFI_CURRENT->lx_borrower,         \
+			&LXFI_CURRENT->lx_loans, type, base, size)) \
+			lend_slowly(type, base, size, why, SITE);   \
+	} while (0)
+
 void
 __lxfi_lend(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
-	lend(type, base, size, why, SITE);
+	LEND(type, base, size, why);
 }
 
 void
@@ -235,7 +263,7 @@ __lxfi_callable(uint64_t type, uintptr_t function, const char *why)
 void
 __lxfi_local_begin(uintptr_t address, size_t size)
 {
-	lend(LXFI_WRITE, address, size, "a local variable", SITE);
+	LEND(LXFI_WRITE, address, size, "a local variable");
 }
 
 /* Whatever has been granted there, such as a REF to a mutex, goes with it. */

@@ -8,13 +8,6 @@
 #include "lxfi_table.h"
 
 LXFI_INLINE bool
-overlaps(const struct lxfi_cap *cap, uintptr_t base, size_t size)
-{
-	return (
-	    cap->lc_base - base < size || base - cap->lc_base < cap->lc_size);
-}
-
-LXFI_INLINE bool
 serves(const struct lxfi_cap *cap, const struct lxfi_principal *p)
 {
 	const struct lxfi_module *m = p->lp_module;
@@ -44,7 +37,8 @@ keep_sides(const struct lxfi_cap *cap, uintptr_t base, size_t size)
 	for (int i = 0; i < 2; i++) {
 		if (sides[i].size != 0 &&
 		    (side = lxfi_insert(cap->lc_owner, cap->lc_type,
-			 sides[i].base, sides[i].size, cap->lc_loan)) != NULL)
+			 sides[i].base, sides[i].size,
+			 cap->lc_loan ? LXFI_LENT : LXFI_OWNED)) != NULL)
 			side->lc_whole = cap->lc_whole;
 	}
 }
@@ -61,7 +55,7 @@ cut(uint64_t type, uintptr_t base, size_t size)
 
 		while ((cap = *link) != NULL) {
 			if ((type != cap->lc_type && type != LXFI_ANY) ||
-			    !overlaps(cap, base, size)) {
+			    !lxfi_overlaps(cap, base, size)) {
 				link = &cap->lc_next;
 			} else if (chain == LXFI_LOANS &&
 			    cap->lc_whole == cap) {
@@ -111,7 +105,7 @@ give(struct lxfi_principal *p, uint64_t type, uintptr_t base, size_t size,
 		if (alone)
 			cut(type, base, n);
 		given = (!alone && owns(p, type, base, n)) ||
-		    lxfi_insert(p, type, base, n, false) != NULL;
+		    lxfi_insert(p, type, base, n, LXFI_OWNED) != NULL;
 		lxfi_unlock(&bucket->lb_lock, flags);
 	}
 	return (given);
@@ -129,8 +123,8 @@ lxfi_hand(struct lxfi_principal *p, uint64_t type, uintptr_t base, size_t size)
 	return (give(p, type, base, size, true));
 }
 
-void
-lxfi_revoke(uint64_t type, uintptr_t base, size_t size)
+LXFI_INLINE void
+revoke_all(uint64_t type, uintptr_t base, size_t size)
 {
 	for (size_t n; size != 0; base += n, size -= n) {
 		struct lxfi_bucket *bucket = lxfi_bucket(base);
@@ -148,9 +142,15 @@ lxfi_revoke(uint64_t type, uintptr_t base, size_t size)
 }
 
 void
+lxfi_revoke(uint64_t type, uintptr_t base, size_t size)
+{
+	revoke_all(type, base, size);
+}
+
+void
 lxfi_forget(uintptr_t base, size_t size)
 {
-	lxfi_revoke(LXFI_ANY, base, size);
+	revoke_all(LXFI_ANY, base, size);
 }
 
 /* In a locked page, a record that gives p a byte. */
@@ -302,9 +302,8 @@ bearer(struct lxfi_module *m, uint64_t type, uintptr_t address)
 		    cap->lc_module == m && lxfi_gives(cap, address, 1) &&
 		    lxfi_principal_acquire(p)) {
 			remember(&p->lp_hints[hint], cap);
-			if (p != &m->lm_shared)
-				__atomic_store_n(&m->lm_hints[hint], p,
-				    __ATOMIC_RELEASE);
+			__atomic_store_n(&m->lm_hints[hint], p,
+			    __ATOMIC_RELEASE);
 			return (p);
 		}
 	}
@@ -345,7 +344,7 @@ lxfi_christen(struct lxfi_principal *p, uintptr_t name)
 	flags = lxfi_lock(&bucket->lb_lock);
 	named = bearer(p->lp_module, LXFI_NAME, name);
 	if (named == NULL &&
-	    lxfi_insert(p, LXFI_NAME, name, 1, false) != NULL) {
+	    lxfi_insert(p, LXFI_NAME, name, 1, LXFI_OWNED) != NULL) {
 		/* One for the name, and one for the caller. */
 		__atomic_fetch_add(&p->lp_refs, 2, __ATOMIC_RELAXED);
 		named = p;

@@ -76,13 +76,13 @@ struct lxfi_principal {
 struct lxfi_module {
 	struct lxfi_principal lm_shared; /* every principal has its rights */
 	struct lxfi_principal lm_global; /* has every principal's rights */
-	struct lxfi_principal *lm_hints[LXFI_HINTS]; /* never the shared one */
+	struct lxfi_principal *lm_hints[LXFI_HINTS]; /* by lxfi_hint() */
 	struct lxfi_cap *lm_parked[LXFI_PARKED];
 	unsigned lm_turn; /* which of two parked loans goes next */
 	struct lxfi_principal *lm_instances;
 	struct lxfi_principal *lm_reaped; /* for new instances */
 	unsigned lm_made;
-	unsigned lm_lock; /* for the three above */
+	unsigned lm_lock; /* for lm_instances and the two after it */
 	const char *lm_name;
 };
 
@@ -189,10 +189,10 @@ lxfi_guess(const struct lxfi_module *m, uint64_t type, uintptr_t address)
 		return (NULL);
 	cap = LXFI_RECORD(p->lp_hints[hint]);
 	if (LXFI_LIKELY(cap->lc_owner == p &&
-		(type == LXFI_NAME ?
-			cap->lc_type == type &&
+		(type == LXFI_NAME ? cap->lc_type == type &&
 			    LXFI_READ(cap->lc_open) == address :
-			!cap->lc_loan && lxfi_gives(cap, address, 1))))
+				     !cap->lc_loan && p != &m->lm_shared &&
+			    lxfi_gives(cap, address, 1))))
 		return (p);
 	lxfi_principal_release(p);
 	return (NULL);

@@ -6,7 +6,6 @@
 
 #include "lxfi_loan.h"
 
-/* Retires what is left of a claimed loan, and either parks or retires it. */
 void
 lxfi_settle(struct lxfi_cap *loan)
 {
@@ -50,7 +49,7 @@ find_parking(struct lxfi_principal *p, struct lxfi_cap *cap)
 }
 
 bool
-lxfi_lend_anew(struct lxfi_principal *p, struct lxfi_cap **loans, uint64_t type,
+lxfi_lend(struct lxfi_principal *p, struct lxfi_cap **loans, uint64_t type,
     uintptr_t base, size_t size)
 {
 	/* A buffer would drive out all the others, and seldom comes back. */
@@ -68,7 +67,7 @@ lxfi_lend_anew(struct lxfi_principal *p, struct lxfi_cap **loans, uint64_t type,
 			continue;
 		lxfi_provide();
 		flags = lxfi_lock(&bucket->lb_lock);
-		if ((cap = lxfi_insert(p, type, base, n, true)) != NULL)
+		if ((cap = lxfi_insert(p, type, base, n, LXFI_LENT)) != NULL)
 			cap->lc_whole = cap;
 		lxfi_unlock(&bucket->lb_lock, flags);
 		if (cap == NULL)

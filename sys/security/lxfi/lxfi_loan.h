@@ -20,9 +20,11 @@
 
 #include "lxfi_table.h"
 
-/* lxfi_loan.c: what these two do when they need a lock. */
-bool lxfi_lend_anew(struct lxfi_principal *, struct lxfi_cap **loans,
-    uint64_t type, uintptr_t, size_t);
+/* lxfi_loan.c.  Puts a record for each page on a list; false if out of memory.
+ */
+bool lxfi_lend(struct lxfi_principal *, struct lxfi_cap **loans, uint64_t type,
+    uintptr_t, size_t);
+/* Retires what is left of a claimed loan, and either parks or retires it. */
 void lxfi_settle(struct lxfi_cap *);
 /* Retires the parked loans of a module that no thread is in. */
 void lxfi_unpark(struct lxfi_module *);
@@ -73,15 +75,6 @@ lxfi_reopen(struct lxfi_principal *p, struct lxfi_cap **loans, uint64_t type,
 	*loans = cap;
 	LXFI_SET(cap->lc_open, base);
 	return (true);
-}
-
-/* Puts a record for each page on a list.  False if memory has run out. */
-LXFI_INLINE bool
-lxfi_lend(struct lxfi_principal *p, struct lxfi_cap **loans, uint64_t type,
-    uintptr_t base, size_t size)
-{
-	return (lxfi_reopen(p, loans, type, base, size) ||
-	    lxfi_lend_anew(p, loans, type, base, size));
 }
 
 /* Ends the loan of the first record on a list. */

@@ -61,29 +61,40 @@ lxfi_original(uintptr_t address)
 	return (address);
 }
 
-/* The items of a cache zone need not be memory. */
-static __always_inline void
-forget_item(uma_zone_t zone, void *item)
+/* False for nearly every item that the kernel frees. */
+static __always_inline bool
+may_be_held(uma_zone_t zone, void *item)
 {
 	uintptr_t base = (uintptr_t)item;
 
-	if ((lxfi_tracked(base) ||
-		base % LXFI_PAGE_SIZE + zone->uz_size > LXFI_PAGE_SIZE) &&
-	    item != NULL && (zone->uz_flags & UMA_ZFLAG_CACHE) == 0)
-		lxfi_forget(base, zone->uz_size);
+	return (__predict_false(lxfi_tracked(base) ||
+	    base % LXFI_PAGE_SIZE + zone->uz_size > LXFI_PAGE_SIZE));
+}
+
+/*
+ * The items of a cache zone need not be memory.  This keeps the registers, so
+ * that its callers save none.
+ */
+static __noinline __attribute__((__preserve_most__)) void
+forget_item(uma_zone_t zone, void *item)
+{
+	if (item != NULL && (zone->uz_flags & UMA_ZFLAG_CACHE) == 0)
+		lxfi_forget((uintptr_t)item, zone->uz_size);
 }
 
 void
 lxfi_zfree(uma_zone_t zone, void *item, void *argument)
 {
-	forget_item(zone, item);
+	if (may_be_held(zone, item))
+		forget_item(zone, item);
 	lxfi_zfree_real(zone, item, argument);
 }
 
 void
 lxfi_zfree_smr(uma_zone_t zone, void *item)
 {
-	forget_item(zone, item);
+	if (may_be_held(zone, item))
+		forget_item(zone, item);
 	lxfi_zfree_smr_real(zone, item);
 }
 

@@ -73,30 +73,32 @@ lxfi_principal_named(struct lxfi_module *m, uintptr_t name)
 	return (p);
 }
 
+/* The list may be long, so it is taken away and walked with no lock. */
 static void
 reap(struct lxfi_module *m, bool all)
 {
-	struct lxfi_principal *dead = NULL, **link = &m->lm_instances, *p;
 	long flags = lxfi_lock(&m->lm_lock);
+	struct lxfi_principal *living = m->lm_instances, **link = &living, *p;
 
-	while ((p = *link) != NULL) {
-		if (all ||
-		    __atomic_load_n(&p->lp_refs, __ATOMIC_ACQUIRE) == 0) {
-			*link = p->lp_next;
-			p->lp_next = dead;
-			dead = p;
-		} else
-			link = &p->lp_next;
-	}
+	m->lm_instances = NULL;
 	lxfi_unlock(&m->lm_lock, flags);
-	while ((p = dead) != NULL) {
-		dead = p->lp_next;
+	while ((p = *link) != NULL) {
+		if (!all &&
+		    __atomic_load_n(&p->lp_refs, __ATOMIC_ACQUIRE) != 0) {
+			link = &p->lp_next;
+			continue;
+		}
+		*link = p->lp_next;
 		lxfi_strip(p);
 		flags = lxfi_lock(&m->lm_lock);
 		p->lp_next = m->lm_reaped;
 		m->lm_reaped = p;
 		lxfi_unlock(&m->lm_lock, flags);
 	}
+	flags = lxfi_lock(&m->lm_lock);
+	*link = m->lm_instances;
+	m->lm_instances = living;
+	lxfi_unlock(&m->lm_lock, flags);
 }
 
 void

@@ -30,6 +30,8 @@
 struct lxfi_bucket {
 	unsigned lb_lock;    /* also for its word of lxfi_chains */
 	unsigned lb_retired; /* counts the records that have left */
+	uint64_t
+	    lb_lines; /* those that a WRITE has touched since it was empty */
 	struct lxfi_cap *lb_chains[LXFI_LOANS + 1];
 };
 
@@ -63,10 +65,24 @@ lxfi_wraps(uintptr_t base, size_t size)
 	return (size != 0 && base + (size - 1) < base);
 }
 
+LXFI_INLINE bool
+lxfi_overlaps(const struct lxfi_cap *cap, uintptr_t base, size_t size)
+{
+	return (
+	    cap->lc_base - base < size || base - cap->lc_base < cap->lc_size);
+}
+
 LXFI_INLINE unsigned
 lxfi_cell(uintptr_t address)
 {
 	return (address % LXFI_PAGE_SIZE / LXFI_CELL_SIZE);
+}
+
+/* A page has 64 lines. */
+LXFI_INLINE unsigned
+lxfi_line(uintptr_t address)
+{
+	return (address / (LXFI_PAGE_SIZE / 64) % 64);
 }
 
 /* The chains that may have a record which overlaps a range within a page. */
@@ -130,11 +146,18 @@ lxfi_count_write(uintptr_t base, int change)
 		LXFI_SET(*count, *count + change);
 }
 
+enum lxfi_insertion {
+	LXFI_OWNED,
+	LXFI_LENT,
+	LXFI_REUSED, /* owned, and only if the principal has a spare record */
+};
+
 /* Adds a live record to its bucket, which is locked; or returns NULL. */
 LXFI_INLINE struct lxfi_cap *
 lxfi_insert(struct lxfi_principal *p, uint64_t type, uintptr_t base,
-    size_t size, bool loan)
+    size_t size, enum lxfi_insertion how)
 {
+	bool loan = how == LXFI_LENT;
 	unsigned chain = lxfi_chain(base, size, loan);
 	uint32_t *chains = &lxfi_chains[lxfi_page(base)];
 	struct lxfi_cap *cap, **link;
@@ -142,7 +165,8 @@ lxfi_insert(struct lxfi_principal *p, uint64_t type, uintptr_t base,
 	lxfi_lock_nested(&p->lp_lock);
 	link = lxfi_spares(p, type, size, loan);
 	if (!LXFI_LIKELY((cap = *link) != NULL)) {
-		if ((cap = lxfi_adopt(p, type, size, loan)) == NULL) {
+		if (how == LXFI_REUSED ||
+		    (cap = lxfi_adopt(p, type, size, loan)) == NULL) {
 			lxfi_unlock_nested(&p->lp_lock);
 			return (NULL);
 		}
@@ -161,8 +185,15 @@ lxfi_insert(struct lxfi_principal *p, uint64_t type, uintptr_t base,
 	/* Pairs with the acquire in lxfi_writer.c. */
 	__atomic_store_n(link, cap, __ATOMIC_RELEASE);
 	LXFI_SET(*chains, *chains | 1u << chain);
-	if (type == LXFI_WRITE)
+	if (type == LXFI_WRITE) {
+		uint64_t *lines = &lxfi_bucket(base)->lb_lines;
+
 		lxfi_count_write(base, 1);
+		LXFI_SET(*lines,
+		    *lines |
+			(((uint64_t)2 << lxfi_line(base + (size - 1))) -
+			    ((uint64_t)1 << lxfi_line(base))));
+	}
 	__atomic_store_n(&cap->lc_open, base, __ATOMIC_RELEASE);
 	return (cap);
 }
@@ -178,8 +209,11 @@ lxfi_retire(struct lxfi_cap **from, unsigned chain)
 
 	LXFI_SET(cap->lc_open, LXFI_CLOSED);
 	LXFI_SET(*from, cap->lc_next);
-	if (bucket->lb_chains[chain] == NULL)
+	if (bucket->lb_chains[chain] == NULL) {
 		LXFI_SET(*chains, *chains & ~(1u << chain));
+		if (*chains == 0)
+			LXFI_SET(bucket->lb_lines, 0);
+	}
 	__atomic_store_n(&bucket->lb_retired, bucket->lb_retired + 1,
 	    __ATOMIC_RELEASE);
 	/* Pairs with the fence in lxfi_writer.c. */

@@ -98,8 +98,9 @@ may_give(const struct lxfi_module *m, uintptr_t function, const char *fields)
 	return (false);
 }
 
-void
-__lxfi_kernel_call(uintptr_t slot, uintptr_t function, const char *fields)
+static __attribute__((__noinline__, __preserve_most__)) void
+check_writers(uintptr_t slot, uintptr_t function, const char *fields,
+    uintptr_t site)
 {
 	struct reader r = read_range(slot, sizeof(function));
 
@@ -113,8 +114,20 @@ __lxfi_kernel_call(uintptr_t slot, uintptr_t function, const char *fields)
 			.lv_size = 1,
 			.lv_problem = "lacks",
 			.lv_why = *fields != '\0' ? fields : "a pointer",
-			.lv_site = (uintptr_t)__builtin_return_address(0),
+			.lv_site = site,
 			.lv_slot = slot });
 		return;
 	}
+}
+
+/* A module is often given a field or two of a structure that has pointers. */
+void
+__lxfi_kernel_call(uintptr_t slot, uintptr_t function, const char *fields)
+{
+	if (!LXFI_LIKELY(
+		(LXFI_READ(lxfi_bucket(slot)->lb_lines) >> lxfi_line(slot) &
+		    1) == 0 &&
+		slot % sizeof(function) == 0))
+		check_writers(slot, function, fields,
+		    (uintptr_t)__builtin_return_address(0));
 }
