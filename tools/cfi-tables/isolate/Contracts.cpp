@@ -322,8 +322,6 @@ void Parser::iterator(StringRef &Text) {
     Body = Body.substr(At);
     name(Body, "");
     I.Yields.push_back(caps(enclosed(Body)));
-    if (I.Yields.back().Is == Caps::Held)
-      fail(Body, "'held' is only for check and alias");
   }
 }
 

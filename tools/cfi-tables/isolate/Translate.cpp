@@ -240,7 +240,10 @@ std::string translate(const Contracts &All, ArrayRef<const Contract *> Needed) {
     Declarations += Head + ";";
     Definitions += Head + "{";
     for (auto [Piece, Yield] : zip(I.Pieces, I.Yields))
-      Definitions += Piece + W.caps(Yield, "lxfi_op", "__why");
+      Definitions +=
+          Piece + W.caps(Yield,
+                         Yield.Is == Caps::Held ? "LXFI_CHECK" : "lxfi_op",
+                         "__why");
     Definitions += I.Pieces.back() + "}\n";
   }
   std::string Text = Prologue.str();
