@@ -54,7 +54,7 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
         raise Error("--cpu-feature and --debug-socket are for QEMU; add --backend qemu")
     if "usb" in hardware.devices:
         raise Error("bhyve has no USB disk; add --backend qemu")
-    for name in hardware.devices & {"em", "em-pair", "em-pair-msix"}:
+    for name in sorted(hardware.devices - {"nvme", "vtnet"}):
         raise Error(f"--device {name} is for QEMU; add --backend qemu")
     firmware = hardware.find_firmware(FIRMWARE, "edk2-bhyve")
     for path in (firmware, disk):

@@ -3,7 +3,7 @@
 
 It has UEFI firmware, one virtio disk, an e1000 card, and three serial ports:
 uart0 is the console, uart1 and uart2 the command's output and error streams.
-DEVICES may be added: empty disks, and a second card on a network of its own.
+DEVICES may be added: empty disks, sound cards, and more cards on networks of their own.
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ VIRTIO_ECHO_ADDRESS = "10.0.3.100"
 SECOND_NETWORK = "10.0.4.0"
 SECOND_ECHO_ADDRESS = "10.0.4.100"
 
-DEVICES = ("em", "em-pair", "em-pair-msix", "nvme", "usb", "vtnet")
+DEVICES = ("ac97", "em", "em-pair", "em-pair-msix", "es1370", "nvme", "usb", "vtnet", "vtnet-pair")
 EMPTY_DISK_BYTES = 256 << 20
 
 

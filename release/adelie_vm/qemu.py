@@ -20,8 +20,13 @@ from .machine import (
 )
 
 FIRMWARE = Path("/usr/share/ovmf/OVMF.fd")
-# Two cards of a model, wired to each other.
-PAIRS = {"em-pair": "e1000", "em-pair-msix": "e1000e"}
+# Two cards, wired to each other.
+PAIRS = {
+    "em-pair": ("e1000", "e1000"),
+    "em-pair-msix": ("e1000e", "e1000e"),
+    "vtnet-pair": ("virtio-net-pci", "virtio-net-pci,disable-modern=on,mrg_rxbuf=off"),
+}
+SOUND_CARDS = {"ac97": "AC97", "es1370": "ES1370"}
 
 
 def drive(name: str, path: Path) -> tuple[str, str]:
@@ -44,11 +49,17 @@ def device(name: str, disk: Path) -> list[tuple[str, str]]:
     if name in PAIRS:
         return [
             option
-            for end in (f"{name}-near", f"{name}-far")
+            for end, model in zip((f"{name}-near", f"{name}-far"), PAIRS[name], strict=True)
             for option in (
                 ("-netdev", f"hubport,id={end},hubid={list(PAIRS).index(name)}"),
-                ("-device", f"{PAIRS[name]},netdev={end},romfile="),
+                ("-device", f"{model},netdev={end},romfile="),
             )
+        ]
+    if name in SOUND_CARDS:
+        # It plays and records in time, and touches none of the host's audio.
+        return [
+            ("-audiodev", f"none,id={name}"),
+            ("-device", f"{SOUND_CARDS[name]},audiodev={name}"),
         ]
     if name == "vtnet":
         return [

@@ -131,6 +131,24 @@ def test_second_intel_card(host: Host) -> None:
     )
 
 
+def test_sound_cards(host: Host) -> None:
+    assert_refused(host.run("--device=ac97", "--", "true", backend="bhyve"), "add --backend qemu")
+    assert host.run("--device=es1370", "--device=ac97", "--", "true").returncode == 0
+    (command,) = host.calls()
+    assert values(command, "-device")[2:4] == ["AC97,audiodev=ac97", "ES1370,audiodev=es1370"]
+    assert values(command, "-audiodev") == ["none,id=ac97", "none,id=es1370"]
+
+
+def test_virtio_pair(host: Host) -> None:
+    assert host.run("--device=vtnet-pair", "--", "true").returncode == 0
+    (command,) = host.calls()
+    assert values(command, "-netdev")[1:] == [
+        "hubport,id=vtnet-pair-near,hubid=2",
+        "hubport,id=vtnet-pair-far,hubid=2",
+    ]
+    assert ["disable-modern" in card for card in values(command, "-device")[2:4]] == [False, True]
+
+
 def test_bhyve_adds_devices(host: Host) -> None:
     assert_refused(host.run("--device=usb", "--", "true", backend="bhyve"), "add --backend qemu")
     hardware = Hardware(1, 1024, False, host.firmware, frozenset({"nvme", "vtnet"}))
