@@ -5,10 +5,10 @@
 
 TESTSDIR=	${TESTSBASE}/sys/lxfi
 
-ATF_TESTS_SH=	bugs_test modules_test
+ATF_TESTS_SH=	bugs_test modules_test nic_test sound_test
 TEST_METADATA+=	is_exclusive=true required_user=root
 
-PROGS=		filter
+PROGS=		filter stream
 BINDIR=		${TESTSDIR}
 WARNS?=		6
 

@@ -5,19 +5,6 @@
 
 . "$(atf_get_srcdir)/common.subr"
 
-# commit module bug outcome violations
-commit()
-{
-	local before=$(violations)
-
-	atf_check kldload "$1"
-	atf_check -o ignore sysctl debug.lxfi.run="$2"
-	atf_check -o inline:"$3\n" sysctl -n debug.lxfi.run
-	atf_check_equal "$4" $(($(violations) - before))
-	instances "$1" 0
-	atf_check kldunload "$1"
-}
-
 stopped()
 {
 	require_lxfi

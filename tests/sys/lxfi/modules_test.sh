@@ -30,13 +30,6 @@ begin()
 	head -c 524288 /boot/kernel/kernel >sent
 }
 
-# Has a command run at the end, before those that were given earlier.
-undo()
-{
-	touch undo
-	printf '%s\n%s\n' "$1" "$(cat undo)" >undo
-}
-
 finish()
 {
 	principals "$1"
@@ -44,11 +37,6 @@ finish()
 	atf_check -o ignore sh -e undo
 	rm undo
 	atf_check_equal "${before}" "$(violations)"
-}
-
-echoes()
-{
-	atf_check_equal "$(sha256 <sent)" "$(nc -N -w 60 "$1" 7 <sent | sha256)"
 }
 
 module_case geom_zero

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
 
-SUBDIR=	bugs harness plain
+SUBDIR=	bugs harness packets packets_plain plain
 
 .include <bsd.subdir.mk>
