@@ -76,13 +76,14 @@ crosses()
 datagram()
 {
 	head -c "$1" sent >datagram
+	: >received
 	$3 nc -dlu "$4" 5000 >received &
 	until [ -s received ]; do
 		$2 nc -u -w 1 "$4" 5000 <datagram
 	done
 	kill $!
 	wait $!
-	atf_check cmp -n "$1" datagram received
+	atf_check -o file:datagram head -c "$1" received
 }
 
 card_case stream
@@ -133,7 +134,6 @@ card_case detach
 detach()
 {
 	connect
-	echoes "${server}"
 	atf_check devctl disable vtnet0
 	instances if_vtnet 2
 	atf_check devctl enable vtnet0
@@ -240,8 +240,10 @@ bug()
 word='WRITE to 4 bytes at .* for a store'
 
 bug_case own_buffer none
+bug_case buffers_given_back offload
 bug_case after_m_freem freed "${word}"
 bug_case after_if_input input "${word}"
+bug_case after_lro lro "${word}"
 bug_case reference_count count "${word}"
 bug_case free_function function "${word}"
 bug_case another_cards_buffer peer "${word}; instance 2"

@@ -18,6 +18,9 @@
 #include <net/if.h>
 #include <net/if_types.h>
 
+#include <netinet/in.h>
+#include <netinet/tcp_lro.h>
+
 #include "../harness/harness.h"
 
 /* Their header needs some that only a kernel's source tree has. */
@@ -33,6 +36,7 @@ struct softc {
 	struct mbuf *m; /* until the kernel has it */
 	struct taskqueue *queue;
 	struct task task;
+	struct lro_ctrl lro;
 };
 
 static void
@@ -58,10 +62,12 @@ attach(struct harness_unit *unit)
 	if_initname(sc->ifp, "lxfi", units++);
 	if_setflags(sc->ifp, IFF_NEEDSEPOCH);
 	ether_ifattach(sc->ifp, address);
+	tcp_lro_init_args(&sc->lro, sc->ifp, TCP_LRO_ENTRIES, 1);
 
 	sc->m = m_getjcl(M_WAITOK, MT_DATA, M_PKTHDR, MCLBYTES);
 	sc->m->m_len = sc->m->m_pkthdr.len = ETHER_MIN_LEN;
 	sc->m->m_pkthdr.rcvif = sc->ifp;
+	memset(sc->m->m_data, 0, ETHER_MIN_LEN);
 }
 
 static void
@@ -74,6 +80,7 @@ detach(struct harness_unit *unit)
 		sc->m->m_flags |= M_EXT;
 		m_freem(sc->m);
 	}
+	tcp_lro_free(&sc->lro);
 	ether_ifdetach(sc->ifp);
 	if_free(sc->ifp);
 	taskqueue_free(sc->queue);
@@ -111,6 +118,18 @@ run(struct harness_unit *unit, struct harness_job *job)
 	if (strcmp(job->bug, "none") == 0) {
 		scribble(sc, data);
 		show(sc);
+	} else if (strcmp(job->bug, "offload") == 0) {
+		/* No bug: what a card with offloads has its driver do. */
+		sc->m = NULL;
+		m = ether_vlanencap(m_defrag(m, M_WAITOK), 1);
+		if (m != NULL && tcp_lro_rx(&sc->lro, m, 0) != 0) {
+			scribble(sc, m->m_data);
+			if_input(sc->ifp, m);
+		}
+	} else if (strcmp(job->bug, "lro") == 0) {
+		sc->m = NULL;
+		tcp_lro_queue_mbuf(&sc->lro, m);
+		scribble(sc, data);
 	} else if (strcmp(job->bug, "freed") == 0) {
 		sc->m = NULL;
 		m_freem(m);
