@@ -21,7 +21,7 @@ SECONDS = os.environ.get("FUZZ_SECONDS")
 FLAGS = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all", f"-I{TOP}/sys"]
 FLAGS += ["-O1" if SECONDS else "-O0", "-gline-tables-only"]
 READERS = ["facts/Facts", "facts/Rules", "facts/StateRules"]
-READERS += ["isolate/Contracts", "isolate/Translate"]
+READERS += ["isolate/Contracts", "isolate/Text", "isolate/Translate"]
 
 
 def run(*command, **options):

@@ -52,6 +52,9 @@ lxfi_entry_hash(const char *name, size_t length)
 /* How many stores can each remember their last capability, in a principal. */
 #define LXFI_SITES 256
 
+/* How many values a gate can keep from before its call until after. */
+#define LXFI_KEPT 4
+
 /* What the shared principal starts with: an array of these from each unit. */
 #define LXFI_GRANT_SET	   "lxfi_grants"
 #define LXFI_GRANT_SECTION "set_" LXFI_GRANT_SET

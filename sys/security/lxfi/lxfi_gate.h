@@ -30,6 +30,7 @@ struct lxfi_call {
 	struct lxfi_principal *lx_counted;   /* who it has a reference to */
 	struct lxfi_call *lx_outer;
 	struct lxfi_cap *lx_loans;
+	uintptr_t lx_kept[LXFI_KEPT]; /* for a contract's old(...) */
 };
 
 /* A thread's innermost call.  An interrupt handler's calls nest like others. */

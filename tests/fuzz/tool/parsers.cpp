@@ -76,12 +76,11 @@ static void readAnnotations(StringRef Text) {
 
 static void checkPlace(StringRef Message, StringRef Text) {
   StringRef Rest = Message;
-  size_t Line = 0;
-  require(
-      Rest.consume_front(Input + ":") &&
-          (Reader == readFacts || (!Rest.consumeInteger(10, Line) &&
-                                   Line >= 1 && Line <= Text.count('\n') + 1)),
-      "this names no place in the input: " + Message);
+  size_t Line = 0, Lines = Text.count('\n') + Text.count('\r') + 1;
+  require(Rest.consume_front(Input + ":") &&
+              (Reader == readFacts ||
+               (!Rest.consumeInteger(10, Line) && Line >= 1 && Line <= Lines)),
+          "this names no place in the input: " + Message);
 }
 
 extern "C" int LLVMFuzzerInitialize(int *Count, char ***Words) {

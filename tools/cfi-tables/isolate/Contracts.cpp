@@ -3,85 +3,36 @@
 
 #include "isolate/Contracts.h"
 
+#include "isolate/Text.h"
 #include "security/lxfi/lxfi_format.h"
 #include "support/Diagnostics.h"
 
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace llvm;
 
 namespace cfi::isolate {
 
-static bool isWord(char C) { return isAlnum(C) || C == '_'; }
+constexpr unsigned MostIterators = 8;
+
 static bool isName(char C) { return isWord(C) || C == '.'; }
-
-/// The length of the string or character constant that starts \p Text, or 1.
-static size_t quoted(StringRef Text) {
-  if (Text[0] != '"' && Text[0] != '\'')
-    return 1;
-  size_t End = 1;
-  while (End < Text.size() && Text[End] != Text[0] && Text[End] != '\n')
-    End += Text[End] == '\\' ? 2 : 1;
-  return std::min(End + 1, Text.size());
-}
-
-static std::string oneLine(StringRef Text) {
-  SmallVector<StringRef> Words;
-  SplitString(Text, Words);
-  return join(Words, " ");
-}
-
-/// The length of \p Text up to the first of \p Stops that no bracket encloses.
-static size_t before(StringRef Text, StringRef Stops) {
-  int Depth = 0;
-  for (size_t At = 0; At < Text.size(); At += quoted(Text.substr(At))) {
-    if (Depth == 0 && Stops.contains(Text[At]))
-      return At;
-    Depth += StringRef("([{").contains(Text[At]) -
-             StringRef(")]}").contains(Text[At]);
-  }
-  return Text.size();
-}
-
-static std::vector<std::string> commaList(StringRef Text) {
-  std::vector<std::string> Items;
-  for (Text = Text.trim(); !Text.empty();) {
-    size_t End = before(Text, ",");
-    Items.push_back(oneLine(Text.take_front(End)));
-    Text = Text.substr(End + 1);
-  }
-  return Items;
-}
-
-/// Where \p Word first stands alone in \p Text, outside quotes.
-static size_t findWord(StringRef Text, StringRef Word) {
-  for (size_t At = 0; At < Text.size();) {
-    StringRef Here = Text.substr(At).take_while(isWord);
-    if (Here == Word)
-      return At;
-    At += Here.empty() ? quoted(Text.substr(At)) : Here.size();
-  }
-  return StringRef::npos;
-}
 
 namespace {
 
 /// Each method consumes from the front of its argument, a part of Source.
 class Parser {
 public:
-  Parser(Contracts &Out, File &In);
+  Parser(Contracts &Out, File &In)
+      : Source(readStatements(In)), Out(Out), In(In) {}
   void statement(StringRef &Text);
 
   std::string Source;
 
 private:
-  Origin at(StringRef Text) const {
-    StringRef Read(Source.data(), Text.ltrim().data() - Source.data());
-    return {&In, unsigned(Read.count('\n') + 1)};
-  }
+  Origin at(StringRef Text) const { return originOf(In, Source, Text); }
   [[noreturn]] void fail(StringRef Text, const Twine &Problem) const {
     fatal(at(Text).place() + ": " + Problem);
   }
@@ -89,43 +40,21 @@ private:
   StringRef enclosed(StringRef &Text, StringRef Brackets = "()");
   void end(StringRef Text);
   std::vector<StringRef> names(StringRef &Text);
+  std::vector<std::string> commaList(StringRef Text);
   Caps caps(StringRef Text);
-  Action action(StringRef Text, const Contract &C, bool Pre);
+  void keepOld(std::string &Expression, Contract &C, const Origin &At);
+  Action action(StringRef Text, Contract &C, bool Pre);
+  void prototype(StringRef &Text, Contract &C);
   void principal(StringRef Text, Contract &C);
-  void contract(StringRef &Text, Contract::Kind Is);
+  Contract &contract(StringRef &Text, Contract::Kind Is);
   void iterator(StringRef &Text);
+  void implement(StringRef Function, StringRef Entry, StringRef Where);
 
   Contracts &Out;
   File &In;
 };
 
 } // namespace
-
-/// Blanks out comments and directives, and keeps the lines where they are.
-Parser::Parser(Contracts &Out, File &In)
-    : Source(check(MemoryBuffer::getFile(In.Path), In.Path)->getBuffer()),
-      Out(Out), In(In) {
-  erase(Source, '\r');
-  for (size_t At = 0, Length; At < Source.size(); At += Length) {
-    StringRef Rest = StringRef(Source).substr(At);
-    if (Rest.starts_with("/*")) {
-      if ((Length = Rest.find("*/", 2)) == StringRef::npos)
-        fail(Rest, "this comment has no end");
-      Length += 2;
-    } else if (Rest[0] == '#' && (At == 0 || Source[At - 1] == '\n')) {
-      for (Length = 1; Length < Rest.size() &&
-                       (Rest[Length] != '\n' || Rest[Length - 1] == '\\');)
-        ++Length;
-      In.Directives += at(Rest).directive() + Rest.take_front(Length).str();
-    } else {
-      Length = quoted(Rest);
-      continue;
-    }
-    std::replace_if(
-        &Source[At], &Source[At] + Length, [](char C) { return C != '\n'; },
-        ' ');
-  }
-}
 
 StringRef Parser::name(StringRef &Text, const Twine &Wanted) {
   Text = Text.ltrim();
@@ -160,6 +89,21 @@ std::vector<StringRef> Parser::names(StringRef &Text) {
   return Names;
 }
 
+std::vector<std::string> Parser::commaList(StringRef Text) {
+  std::vector<std::string> Items;
+  if (Text.trim().empty())
+    return Items;
+  for (;;) {
+    size_t End = before(Text, ",");
+    Items.push_back(oneLine(Text.take_front(End)));
+    if (Items.back().empty())
+      fail(Text, "a comma has nothing on one side");
+    if (End == Text.size())
+      return Items;
+    Text = Text.substr(End + 1);
+  }
+}
+
 Caps Parser::caps(StringRef Text) {
   static const StringMap<std::pair<Caps::Kind, size_t>> Forms = {
       {"write", {Caps::Write, 2}},    {"fields", {Caps::Fields, SIZE_MAX}},
@@ -192,7 +136,34 @@ Caps Parser::caps(StringRef Text) {
   return C;
 }
 
-Action Parser::action(StringRef Text, const Contract &C, bool Pre) {
+/// Replaces each old(...) by the word that the gate keeps it in.
+void Parser::keepOld(std::string &Expression, Contract &C, const Origin &At) {
+  for (size_t From = 0, Found;
+       (Found = findWord(StringRef(Expression).substr(From), "old")) !=
+       StringRef::npos;) {
+    size_t Start = From + Found;
+    From = Start + strlen("old");
+    StringRef Rest = StringRef(Expression).substr(From).ltrim();
+    if (!Rest.consume_front("("))
+      continue;
+    std::string Value = Rest.take_front(before(Rest, ")")).str();
+    size_t Number = find(C.Kept, Value) - C.Kept.begin();
+    if (C.Is != Contract::Entry)
+      fatal(At.place() + ": only the 'post' of an entry has old(...)");
+    if (Number == LXFI_KEPT)
+      fatal(At.place() + ": an entry can have at most " + Twine(LXFI_KEPT) +
+            " values in old(...)");
+    if (Number == C.Kept.size())
+      C.Kept.push_back(Value);
+    std::string Read =
+        "((__typeof__(" + Value + "))__call->lx_kept[" + utostr(Number) + "])";
+    Expression = Expression.substr(0, Start) + Read +
+                 Rest.substr(Value.size() + 1).str();
+    From = Start + Read.size();
+  }
+}
+
+Action Parser::action(StringRef Text, Contract &C, bool Pre) {
   static const StringMap<Action::Kind> Verbs = {
       {"copy", Action::Copy},   {"transfer", Action::Transfer},
       {"check", Action::Check}, {"lend", Action::Lend},
@@ -215,6 +186,8 @@ Action Parser::action(StringRef Text, const Contract &C, bool Pre) {
   StringRef Inner = enclosed(Text);
   end(Text);
   A.Text = Verb.str() + "(" + oneLine(Inner) + ")";
+  if (Inner.trim().empty())
+    fail(Verb, "'" + Verb + "' has nothing to act on");
   A.What = A.Is >= Action::Require
                ? Caps{Caps::Write, "", {oneLine(Inner)}, at(Inner)}
                : caps(Inner);
@@ -230,6 +203,10 @@ Action Parser::action(StringRef Text, const Contract &C, bool Pre) {
   if (C.Is == Contract::Inside && A.Is != Action::Check &&
       A.Is != Action::Require)
     fail(Verb, "a module's own function can only check and require");
+  if (!Pre)
+    for (std::string &Part :
+         concat<std::string>(A.Conditions, A.What.Arguments))
+      keepOld(Part, C, A.What.At);
   return A;
 }
 
@@ -253,28 +230,38 @@ void Parser::principal(StringRef Text, Contract &C) {
     C.PrincipalName = oneLine(Name);
 }
 
-void Parser::contract(StringRef &Text, Contract::Kind Is) {
+void Parser::prototype(StringRef &Text, Contract &C) {
+  StringRef Start = Text;
+  StringRef Head = Text.take_front(Text.find_first_of("(;")).rtrim();
+  Text = Text.drop_front(Head.size());
+  while (!Head.empty() && isName(Head.back()))
+    Head = Head.drop_back();
+  C.Name = Start.slice(Head.size(), Text.data() - Start.data());
+  C.Result = oneLine(Head);
+  if (C.Name.empty() || C.Result.empty())
+    fail(Start, "expected a prototype");
+  C.Parameters = commaList(enclosed(Text));
+  if (C.Parameters == std::vector<std::string>{"void"})
+    C.Parameters.clear();
+  auto Dots = find(C.Parameters, "...");
+  C.Fixed = Dots - C.Parameters.begin();
+  C.Variadic = Dots != C.Parameters.end();
+  if (C.Variadic)
+    C.Parameters.erase(Dots);
+  if (C.Variadic && C.Is >= Contract::Entry)
+    fail(Start, "a gate cannot pass on variable arguments");
+}
+
+Contract &Parser::contract(StringRef &Text, Contract::Kind Is) {
   StringRef Start = Text;
   Contract &C = Out.All.emplace_back();
   C.Is = Is;
   C.At = at(Text);
   C.Number = Out.All.size() - 1;
-  StringRef Head = Text.take_front(Text.find_first_of("(;")).rtrim();
-  Text = Text.drop_front(Head.size());
-  while (!Head.empty() && isName(Head.back())) {
-    C.Name.insert(0, 1, Head.back());
-    Head = Head.drop_back();
-  }
-  C.Result = oneLine(Head);
-  if (C.Name.empty() || C.Result.empty())
-    fail(Start, "expected a prototype");
-  C.Parameters = commaList(enclosed(Text));
-  C.Variadic = !C.Parameters.empty() && C.Parameters.back() == "...";
-  if (C.Variadic || C.Parameters == std::vector<std::string>{"void"})
-    C.Parameters.pop_back();
-  if (C.Variadic && Is >= Contract::Entry)
-    fail(Start, "a gate cannot pass on variable arguments");
+  prototype(Text, C);
 
+  bool Pointer = Is == Contract::Function && isField(C.Name);
+  bool HasPrincipal = false;
   while (!(Text = Text.ltrim()).consume_front(";")) {
     constexpr StringRef Wanted = "pre, post, principal, also or ';'";
     StringRef Clause = name(Text, Wanted);
@@ -282,13 +269,19 @@ void Parser::contract(StringRef &Text, Contract::Kind Is) {
       C.Pre.push_back(action(enclosed(Text), C, true));
     else if (Clause == "post")
       C.Post.push_back(action(enclosed(Text), C, false));
+    else if (Clause == "principal" && std::exchange(HasPrincipal, true))
+      fail(Clause, C.Name + " has a principal already");
     else if (Clause == "principal")
       principal(enclosed(Text), C);
     else if (Clause == "also" && Is == Contract::Entry)
       append_range(C.Also, commaList(enclosed(Text)));
+    else if (Clause == "from" && Pointer)
+      C.From = oneLine(enclosed(Text));
     else
       fail(Clause, "expected " + Wanted + ", not '" + Clause + "'");
   }
+  if (Pointer && C.From.empty())
+    fail(Start, "a pointer that a module calls needs from(...)");
   if (Is == Contract::Inside &&
       (C.Principal != Contract::Global || none_of(C.Pre, [](const Action &A) {
          return A.Is == Action::Check && A.Conditions.empty();
@@ -304,6 +297,7 @@ void Parser::contract(StringRef &Text, Contract::Kind Is) {
         !New)
       fail(Start,
            Name + " has a contract already, at " + It->second->At.place());
+  return C;
 }
 
 void Parser::iterator(StringRef &Text) {
@@ -325,28 +319,40 @@ void Parser::iterator(StringRef &Text) {
   }
 }
 
+void Parser::implement(StringRef Function, StringRef Entry, StringRef Where) {
+  auto [It, New] = Out.Implements.try_emplace(Function, Entry.str(), at(Where));
+  if (!New)
+    fail(Where, Function + " implements an entry already, at " +
+                    It->second.second.place());
+}
+
 void Parser::statement(StringRef &Text) {
   static const StringMap<Contract::Kind> Kinds = {
       {"function", Contract::Function},
       {"inline", Contract::Inline},
       {"entry", Contract::Entry},
       {"inside", Contract::Inside}};
-  constexpr StringRef Wanted = "function, inline, entry, inside, iterator, "
-                               "implements, object, private or variable";
+  constexpr StringRef Wanted =
+      "function, inline, entry, export, inside, "
+      "iterator, implements, object, private or variable";
   StringRef Word = name(Text, Wanted);
   if (Kinds.contains(Word)) {
     contract(Text, Kinds.at(Word));
+  } else if (Word == "export") {
+    Contract &C = contract(Text, Contract::Entry);
+    C.Exported = true;
+    implement(C.Name, C.Name, Word);
   } else if (Word == "iterator") {
     iterator(Text);
   } else if (Word == "implements") {
     StringRef Entry = name(Text, "an entry");
     for (StringRef Name : names(Text))
-      if (!Out.Implements.try_emplace(Name, Entry.str(), at(Entry)).second)
-        fail(Name, Name + " implements an entry already");
+      implement(Name, Entry, Entry);
   } else if (Word == "variable") {
     if (name(Text, "ref") != "ref")
       fail(Word, "a variable of the kernel's gives only a ref");
-    StringRef Type = enclosed(Text).trim();
+    StringRef Inner = enclosed(Text), Type = name(Inner, "a name");
+    end(Inner);
     for (StringRef Name : names(Text))
       Out.Variables[Name] = Type;
   } else if (Word == "object" || Word == "private") {
@@ -371,6 +377,25 @@ static std::vector<std::string> filesIn(const std::string &Path) {
   return Found;
 }
 
+/// How many iterators deep \p I goes. It is itself within \p Outer others.
+static unsigned depthOf(const Iterator &I, unsigned Outer, const Contracts &All,
+                        DenseMap<const Iterator *, unsigned> &Known) {
+  unsigned Depth = Known.lookup(&I);
+  if (!Depth) {
+    Depth = 1;
+    for (const Caps &C : I.Yields)
+      if (auto It = All.Iterators.find(C.Name); C.Is == Caps::Iterated &&
+                                                It != All.Iterators.end() &&
+                                                Outer < MostIterators)
+        Depth = std::max(Depth, 1 + depthOf(It->second, Outer + 1, All, Known));
+    Known[&I] = Depth;
+  }
+  if (Outer + Depth > MostIterators)
+    fatal(I.At.place() + ": iterators can nest at most " +
+          Twine(MostIterators) + " deep, and none can use itself");
+  return Depth;
+}
+
 Contracts::Contracts(ArrayRef<std::string> Paths) {
   for (const std::string &Path : Paths)
     for (const std::string &Name : filesIn(Path)) {
@@ -378,6 +403,9 @@ Contracts::Contracts(ArrayRef<std::string> Paths) {
       for (StringRef Text = P.Source; !Text.ltrim().empty();)
         P.statement(Text);
     }
+  DenseMap<const Iterator *, unsigned> Depths;
+  for (const auto &I : Iterators)
+    depthOf(I.second, 0, *this, Depths);
   for (const auto &Function : Implements)
     entry(Function.second.first, Function.second.second);
   for (const auto &Entry : Entries) {

@@ -78,7 +78,12 @@ struct Contract {
 
   std::string Name, Result, PrincipalName;
   std::vector<std::string> Parameters; ///< Declarations, without "...".
+  size_t Fixed = 0;                    ///< How many come before it.
   bool Variadic = false;
+  bool Exported = false; ///< An entry that is a function, not a pointer.
+  /// For a pointer that a module calls, the struct that must hold it.
+  std::string From;
+  std::vector<std::string> Kept; ///< The expressions of its old(...).
   std::vector<std::string> Also; ///< An entry's other names.
   std::vector<Action> Pre, Post;
   Origin At;

@@ -15,9 +15,11 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
@@ -152,6 +154,9 @@ static std::string entryIn(const DICompositeType &Record,
 }
 
 static void markVariable(GlobalVariable &Variable, const Contracts &All) {
+  if (!Variable.hasLocalLinkage() && Variable.getValueType()->isPointerTy() &&
+      All.Objects.contains(Variable.getName()))
+    Variable.addAttribute(ObjectMark, Variable.getName());
   SmallVector<DIGlobalVariableExpression *> Described;
   Variable.getDebugInfo(Described);
   const DICompositeType *Record =
@@ -183,6 +188,61 @@ static void flatten(llvm::Function &F, const Contract &C) {
     if (Count == MostCalls ||
         !InlineFunction(cast<CallBase>(*Next), Info).isSuccess())
       fatal(C.At.place() + ": what " + C.Name + " calls cannot be inlined");
+  }
+}
+
+static void markPointerCalls(llvm::Function &F, const Facts &Flows,
+                             const Contracts &All) {
+  for (Instruction &I : instructions(F)) {
+    auto *Call = dyn_cast<CallBase>(&I);
+    std::optional<uint32_t> Site = Call ? bundledNumber(*Call) : std::nullopt;
+    if (!Site)
+      continue;
+    StringRef Name = Flows.nameOf(Flows.Sites[*Site].Callee);
+    if (isField(Name) && All.Functions.contains(Name))
+      Call->addFnAttr(Attribute::get(F.getContext(), PointerMark, Name));
+  }
+}
+
+/// A module must not choose where its stack pointer goes. So an array of
+/// variable length gets a fixed room, and a longer one traps.
+static void boundArrays(llvm::Function &F) {
+  constexpr uint64_t Room = 1024;
+  SmallVector<AllocaInst *> Arrays;
+  SmallVector<Instruction *> Scopes;
+  for (BasicBlock &Block : F) {
+    // What alloca() gives has no scope, and is refused later.
+    bool Scoped = false;
+    for (Instruction &I : Block)
+      if (auto *Call = dyn_cast<CallBase>(&I);
+          Call && is_contained({Intrinsic::stacksave, Intrinsic::stackrestore},
+                               Call->getIntrinsicID())) {
+        Scoped = Call->getIntrinsicID() == Intrinsic::stacksave;
+        Scopes.push_back(Call);
+      } else if (Scoped && isa<AllocaInst>(I)) {
+        Arrays.push_back(cast<AllocaInst>(&I));
+      }
+  }
+  for (AllocaInst *Array : Arrays) {
+    uint64_t Each =
+        F.getDataLayout().getTypeAllocSize(Array->getAllocatedType());
+    Value *Length = Array->getArraySize();
+    Value *Most =
+        ConstantInt::get(Length->getType(), Room / std::max<uint64_t>(Each, 1));
+    IRBuilder<> B(Array);
+    B.SetInsertPoint(SplitBlockAndInsertIfThen(B.CreateICmpUGT(Length, Most),
+                                               Array, /*Unreachable=*/true));
+    B.CreateIntrinsic(Intrinsic::trap, {}, {});
+    Array->setOperand(0, Most);
+    Array->moveBefore(&F.getEntryBlock().front());
+    // Each copy would take its own room in the caller's frame.
+    F.removeFnAttr(Attribute::AlwaysInline);
+    F.addFnAttr(Attribute::NoInline);
+  }
+  for (Instruction *I : Scopes) {
+    if (!I->use_empty())
+      I->replaceAllUsesWith(Constant::getNullValue(I->getType()));
+    I->eraseFromParent();
   }
 }
 
@@ -226,8 +286,11 @@ void prepare(Module &M, const Facts &Flows, const Rules &R,
     markVariable(Variable, All);
 
   Propagation Entries(M, Flows, All);
-  for (llvm::Function &F : M)
+  for (llvm::Function &F : M) {
     Entries.mark(F);
+    markPointerCalls(F, Flows, All);
+    boundArrays(F);
+  }
   for (llvm::Function &F : M) {
     if (!F.hasFnAttribute(ContractMark))
       continue;

@@ -106,6 +106,8 @@ const Contract *Boundary::importOf(const Function &F) const {
 const Contract *Boundary::importOf(const CallBase &Call) const {
   if (const Function *Callee = calleeOf(Call))
     return importOf(*Callee);
+  if (Call.hasFnAttr(PointerMark))
+    return All.Functions.lookup(Call.getFnAttr(PointerMark).getValueAsString());
   auto *Variable = dyn_cast_or_null<GlobalVariable>(
       getLoadStorePointerOperand(Call.getCalledOperand()));
   return Variable && Variable->isDeclaration()
@@ -174,8 +176,9 @@ void Boundary::guardCall(CallInst &Call) {
   if (Call.hasStructRetAttr())
     fatal(C->At.place() + ": a contract cannot return a struct");
   SmallVector<Value *> Arguments(Call.args());
-  Arguments.truncate(Call.getFunctionType()->getNumParams());
-  Arguments.push_back(nullptr);
+  Arguments.resize(Call.getFunctionType()->getNumParams() +
+                   C->Parameters.size() - C->Fixed);
+  Arguments.push_back(Call.getCalledOperand());
   H->call(B, *C, true, Arguments, Call.getFunction()->getName());
   if (!Call.getType()->isVoidTy())
     Arguments.insert(Arguments.end() - 1, &Call);
@@ -234,7 +237,10 @@ void Boundary::grant(uint64_t Type, Constant *Base, uint64_t Size) {
 
 void Boundary::listGrants() {
   for (Function &F : M) {
-    if (none_of(F.uses(), [](const Use &U) {
+    // The loader lets another module link to a gate, and knows it by its CALL.
+    bool Linkable = !F.isDeclaration() && !F.hasLocalLinkage() &&
+                    F.hasFnAttribute(EntryMark);
+    if (!Linkable && none_of(F.uses(), [](const Use &U) {
           auto *Call = dyn_cast<CallBase>(U.getUser());
           return !(Call && Call->isCallee(&U)) &&
                  !isa<BlockAddress>(U.getUser());

@@ -137,7 +137,8 @@ static MapVector<Value *, uint64_t> localsOf(Function &F) {
   for (Instruction &I : instructions(F))
     if (auto *Local = dyn_cast<AllocaInst>(&I)) {
       if (!Local->isStaticAlloca())
-        refuse(I, "an isolated module can have no array of variable length");
+        refuse(I,
+               "an isolated module cannot take stack space of variable size");
       Found[Local] = *Local->getAllocationSize(Layout);
     }
   return Found;

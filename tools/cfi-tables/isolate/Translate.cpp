@@ -54,8 +54,15 @@ static std::string why(const Contract &C, StringRef Text, const Origin &At) {
                  sys::path::filename(At.In->Path) + ":" + Twine(At.Line) + ")");
 }
 
+static std::string requirement(const Twine &Condition, StringRef Why) {
+  return ("if (!(" + Condition + ")) __lxfi_act(LXFI_REQUIRE, 0, 0, 0, " + Why +
+          ");")
+      .str();
+}
+
 static std::string signature(const Contract &C) {
-  return "(" + (C.Parameters.empty() ? "void" : join(C.Parameters, ", ")) +
+  ArrayRef<std::string> Fixed = ArrayRef(C.Parameters).take_front(C.Fixed);
+  return "(" + (Fixed.empty() ? "void" : join(Fixed, ", ")) +
          (C.Variadic ? ", ...)" : ")");
 }
 
@@ -141,8 +148,7 @@ std::string Writer::actions(const Contract &C, bool Pre) {
     for (const std::string &Condition : A.Conditions)
       Text += "if (" + Condition + ") ";
     if (A.Is == Action::Require)
-      Text += "if (!(" + A.What.Arguments[0] +
-              ")) __lxfi_act(LXFI_REQUIRE, 0, 0, 0, " + Why + ");";
+      Text += requirement(A.What.Arguments[0], Why);
     else if (A.Is == Action::Found)
       Text += "__lxfi_found((uintptr_t)(" + A.What.Arguments[0] + "));";
     else
@@ -160,7 +166,7 @@ std::string Writer::assertions(const Contract &C) {
   for (StringRef Name : Names) {
     auto [Whole, Part] = Name.split('.');
     std::string Real;
-    if (C.Is != Contract::Entry) {
+    if (C.Is == Contract::Entry ? C.Exported && Name == C.Name : Part.empty()) {
       Real = ("*" + Name).str();
     } else if (auto Taker = All.parameterOf(Name)) {
       Files.insert(Taker->first->At.In);
@@ -192,9 +198,19 @@ std::string Writer::hook(const Contract &C, bool Pre) {
   std::vector<std::string> Parameters = C.Parameters;
   if (!Pre && C.Result != "void")
     Parameters.push_back(C.Result + " return");
-  Parameters.emplace_back("struct lxfi_call *__call");
+  Parameters.emplace_back(C.From.empty() ? "struct lxfi_call *__call"
+                                         : "void *__callee");
 
   std::string Body = actions(C, Pre);
+  if (Pre)
+    for (auto [Number, Value] : enumerate(C.Kept))
+      Body += C.At.directive() + "__call->lx_kept[" + utostr(Number) +
+              "] = (uintptr_t)(" + Value + ");";
+  if (Pre && !C.From.empty())
+    Body += C.At.directive() +
+            requirement("__callee == (void *)(" + C.From + ")->" +
+                            StringRef(C.Name).split('.').second,
+                        why(C, "from(" + C.From + ")", C.At));
   if (!Pre && C.Is >= Contract::Entry)
     Body += "__lxfi_leave(__call);";
   else if (C.Is == Contract::Inside)

@@ -12,7 +12,8 @@ namespace cfi::isolate {
 constexpr char HookPrefix[] = "__lxfi_hook_";
 
 /// The hook that does a contract's "pre" or "post". It takes the parameters,
-/// then in "post" any result, then the gate's struct lxfi_call.
+/// then in "post" any result, then the gate's struct lxfi_call or the
+/// pointer that the module calls.
 std::string hookName(const Contract &C, bool Pre);
 
 /// C that defines the hooks of \p Needed and asserts their prototypes, under

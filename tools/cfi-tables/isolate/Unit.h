@@ -28,6 +28,8 @@ constexpr char EntryMark[] = "lxfi-entry", ObjectMark[] = "lxfi-object";
 /// On a function whose "inline" or "inside" contract applies; holds its
 /// linkage.
 constexpr char ContractMark[] = "lxfi-contract";
+/// On a call through a pointer that has a contract; holds its name.
+constexpr char PointerMark[] = "lxfi-pointer";
 
 /// Adds a line to the unit's notes. In \p Text, \v stands for a new line.
 void note(llvm::Module &M, Note Kind, llvm::StringRef Symbol,
