@@ -5,10 +5,10 @@
 
 TESTSDIR=	${TESTSBASE}/sys/lxfi
 
-ATF_TESTS_SH=	bugs_test modules_test nic_test sound_test
+ATF_TESTS_SH=	bugs_test export_test fs_test modules_test nic_test sound_test
 TEST_METADATA+=	is_exclusive=true required_user=root
 
-PROGS=		filter stream
+PROGS=		by_handle filter map_write old_mount stream
 BINDIR=		${TESTSDIR}
 WARNS?=		6
 

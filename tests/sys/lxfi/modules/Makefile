@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
 
-SUBDIR=	bugs harness packets packets_plain plain
+SUBDIR=	bugs exporter harness importer packets packets_plain plain ungated
 
 .include <bsd.subdir.mk>
