@@ -62,12 +62,16 @@ extern struct compat_kva_layout {
 	vm_offset_t rec_pt, lm_low, lm_high, kmsan_origin_low, km_low;
 } kva_layout;
 
+/* This one lacks "inline", so a header's function would count as unused. */
+#undef __always_inline
+#define __always_inline		__attribute__((__always_inline__, __unused__))
+
 /* No allocation is marked as permanent. */
-#define M_NEVERFREED		      0
+#define M_NEVERFREED		0
 
 /* Of a number above 0. */
-#define rounddown_pow_of_two(n)	      ((__typeof(n))1 << (flsl(n) - 1))
-#define roundup_pow_of_two(n)	      ((__typeof(n))1 << flsl((n) - 1))
+#define rounddown_pow_of_two(n) ((__typeof(n))1 << (flsl(n) - 1))
+#define roundup_pow_of_two(n)	((__typeof(n))1 << flsl((n) - 1))
 
 /* These would not load through a pointer to const. */
 #undef __atomic_load_long_relaxed
@@ -95,6 +99,16 @@ rcs(void)
 
 #else
 #error "adelie: these are not the headers of FreeBSD 14.2 or 15.0"
+#endif
+
+#elif defined(__FreeBSD__)
+#include <sys/param.h>
+
+/* The header that numbers a bhyve guest's memory segments. */
+#if __FreeBSD_version >= 1500000
+#define COMPAT_VMM_SEGMENTS_H <dev/vmm/vmm_mem.h>
+#else
+#define COMPAT_VMM_SEGMENTS_H <vmmapi.h>
 #endif
 #endif /* _KERNEL */
 

@@ -7,7 +7,9 @@
 
 #include <sys/param.h>
 
-#include <dev/vmm/vmm_mem.h>
+#include <security/compat.h>
+
+#include COMPAT_VMM_SEGMENTS_H
 
 #include <errno.h>
 #include <string.h>
@@ -30,7 +32,7 @@ bhyve_layout(const char *name, struct layout *layout)
 	for (; vm_mmap_getnext(machine, &address, &segment, &offset, &size,
 		   &protection, &flags) == 0;
 	    address += size) {
-		if (segment >= VM_MAXSYSMEM)
+		if (segment >= VM_BOOTROM)
 			continue;
 		if (layout->nsegments == MAX_SEGMENTS) {
 			problem = "its memory is in more than 16 pieces";

@@ -19,6 +19,7 @@
 #include <sys/pcpu.h>
 #include <sys/sysctl.h>
 
+#include <security/compat.h>
 #include <security/kaiser/kaiser.h>
 
 SYSCTL_DECL(_security_kaiser);

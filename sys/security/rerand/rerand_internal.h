@@ -16,6 +16,7 @@
 #include <vm/vm.h>
 #include <vm/pmap.h>
 
+#include <security/compat.h>
 #include <security/rerand/rerand.h>
 #include <security/rerand/rerand_format.h>
 

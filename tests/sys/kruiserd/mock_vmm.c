@@ -9,7 +9,9 @@
 #include <sys/ioctl.h>
 #include <sys/module.h>
 
-#include <dev/vmm/vmm_mem.h>
+#include <security/compat.h>
+
+#include COMPAT_VMM_SEGMENTS_H
 
 #include <errno.h>
 #include <fcntl.h>
