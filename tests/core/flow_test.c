@@ -331,6 +331,29 @@ solve_drivers(uint32_t drivers)
 	return (allocated - before);
 }
 
+/* Whatever the key, a token with an added part is a suspect; few others are. */
+static void
+check_stems(uint32_t count)
+{
+	struct cfi_flow *flow = cfi_flow_create(NULL);
+	struct stems stems;
+	uint32_t innocent = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		name_node(&flow->graph,
+		    cfi_flow_part(cfi_flow_part(i, 99), 1 + random_below(~0u)));
+	stems = mark_stems(&flow->graph);
+	for (uint32_t i = 0; i < count; i++) {
+		if (!is_suspect(&stems, cfi_flow_part(i, 99)))
+			errx(1, "token %u has a part, and is no suspect", i);
+		innocent += is_suspect(&stems, cfi_flow_part(i, 98));
+	}
+	if (innocent > count / 20)
+		errx(1, "%u of %u other tokens are suspects", innocent, count);
+	cfi_flow_free(stems.bits);
+	cfi_flow_destroy(flow);
+}
+
 int
 main(void)
 {
@@ -362,6 +385,7 @@ main(void)
 		check("added", flow, CFI_FLOW_ADDED, &whole, &first);
 		cfi_flow_destroy(flow);
 	}
+	check_stems(50000);
 	if (hub_edges == 0)
 		errx(1, "no seed made a hub");
 	if (solve_drivers(4096) > 2 * 16 * solve_drivers(4096 / 16))

@@ -22,6 +22,7 @@
 
 #include "cfi_flow.h"
 #include "cfi_nodes.h"
+#include "cfi_stems.h"
 
 /* A set on its way to a node. */
 struct offer {
@@ -82,7 +83,7 @@ join_parts(struct graph *g, struct edge edge, const numbers_t *parts)
 	return (edge.to.ce_other);
 }
 
-/* Load or store through a set of one class; perhaps only to added parts. */
+/* Load or store through a set, which for part 0 must be of one class. */
 static void
 reach_parts(struct cfi_flow *flow, const struct edge *edge, uint32_t set,
     bool only_added)
@@ -117,29 +118,58 @@ reach_parts(struct cfi_flow *flow, const struct edge *edge, uint32_t set,
 		derive(g, edge, *answer);
 }
 
+/* Those of a base node's tokens whose stems are marked. */
+static uint32_t
+suspects(struct graph *g, const struct stems *stems, uint32_t n)
+{
+	struct token_sets *s = &g->sets;
+	uint32_t question[] = { ASK_SUSPECTS, g->base.cg_held[n] };
+	uint32_t count, *answer;
+	const uint32_t *tokens = base_tokens(g, n, &count);
+	bool first;
+
+	answer = ask(s, question, 2, &first);
+	if (first) {
+		s->found.count = 0;
+		for (uint32_t i = 0; i < count; i++)
+			if (is_suspect(stems, g->base.cg_ids[tokens[i]]))
+				CFI_VECTOR_PUSH(&s->found, tokens[i]);
+		*answer = lists_number(&s->sets, s->found.at, s->found.count);
+	}
+	return (*answer);
+}
+
 /*
  * The base is closed only over its own nodes.  An added fact may be the first
- * to name a part that a base load or store reaches through a base token.  Ids
- * are hashes, so only trying each set and key finds them.  Part 0 always
- * existed.
+ * to name a part that a base load or store reaches through a base token.  To
+ * try each token with each key would be most of a module's load, so only those
+ * are tried that may have an added part.  Part 0 always existed.
  */
 static void
-reach_added_parts(struct cfi_flow *flow, uint32_t n)
+reach_added_parts(struct cfi_flow *flow)
 {
 	struct graph *g = &flow->graph;
 	const struct cfi_graph *base = &g->base;
+	struct stems stems = mark_stems(g);
 
-	if (base->cg_tokens[base->cg_held[n]] == 0)
-		return;
-	for (uint32_t e = base->cg_edge_start[n];
-	    e < base->cg_edge_start[n + 1]; e++) {
-		struct edge edge = { base->cg_edges[e], n, NONE, NONE };
+	for (uint32_t n = 0; n < base->cg_nodes; n++) {
+		uint32_t set = NONE;
 
-		if (edge.to.ce_kind == CFI_FACT_COPY || edge.to.ce_key == 0)
+		if (base->cg_tokens[base->cg_held[n]] == 0)
 			continue;
-		for (unsigned cls = 0; cls < CLASSES; cls++)
-			reach_parts(flow, &edge, touch(g, n)->held[cls], true);
+		for (uint32_t e = base->cg_edge_start[n];
+		    e < base->cg_edge_start[n + 1]; e++) {
+			struct edge edge = { base->cg_edges[e], n, NONE, NONE };
+
+			if (edge.to.ce_kind == CFI_FACT_COPY ||
+			    edge.to.ce_key == 0)
+				continue;
+			if (set == NONE)
+				set = suspects(g, &stems, n);
+			reach_parts(flow, &edge, set, true);
+		}
 	}
+	cfi_flow_free(stems.bits);
 }
 
 static bool
@@ -354,9 +384,8 @@ cfi_flow_solve(struct cfi_flow *flow)
 {
 	struct graph *g = &flow->graph;
 
-	if (g->ids.count > 0)
-		for (uint32_t n = 0; n < g->base.cg_nodes; n++)
-			reach_added_parts(flow, n);
+	if (g->ids.count > 0 && g->base.cg_nodes > 0)
+		reach_added_parts(flow);
 	for (uint32_t first = 0, end = 0; first < g->edges.count; first = end) {
 		for (; end < g->edges.count; end++)
 			attach_edge(flow, end);

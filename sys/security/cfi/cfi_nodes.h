@@ -13,6 +13,10 @@
 
 #define CLASSES (1u << CFI_CLASS_BITS)
 
+/* Ids are hashes, so their top bits say about where a base node is. */
+#define RANGE_BITS   16
+#define RANGE_OF(id) ((id) >> (64 - RANGE_BITS))
+
 /* A node gets one of these only once the solver touches it. */
 struct node {
 	uint32_t held[CLASSES]; /* sets, with what the base gives it */
@@ -30,11 +34,13 @@ struct edge {
 
 struct graph {
 	struct cfi_graph base;
+	uint32_t *ranges; /* the first base node from each range on */
 	struct token_sets sets;
 	CFI_VECTOR(uint64_t) ids; /* of the added nodes */
 	CFI_VECTOR(struct edge) edges;
 	struct lookup id_lookup, edge_lookup;
 	CFI_VECTOR(struct node) nodes;
+	CFI_VECTOR(struct node) starts; /* one for each of the base's sets */
 	numbers_t places; /* by number: the place in nodes + 1, or 0 */
 };
 
@@ -67,11 +73,14 @@ find_added(const struct graph *g, uint64_t id)
 static inline uint32_t
 find_node(const struct graph *g, uint64_t id)
 {
-	size_t low = 0, high = g->base.cg_nodes;
-	uint32_t n = find_added(g, id);
+	uint32_t n = find_added(g, id), low, high;
 
+	if (g->ranges == NULL)
+		return (n);
+	low = g->ranges[RANGE_OF(id)];
+	high = g->ranges[RANGE_OF(id) + 1];
 	while (n == NONE && low < high) {
-		size_t middle = (low + high) / 2;
+		uint32_t middle = low + (high - low) / 2;
 
 		if (g->base.cg_ids[middle] == id)
 			n = middle;
@@ -111,41 +120,52 @@ base_tokens(const struct graph *g, uint32_t n, uint32_t *count)
 	return (set + 1);
 }
 
-/* Those of one class, as a set. */
-static inline uint32_t
-base_set(struct graph *g, uint32_t n, unsigned cls)
+/* What a node starts as: the base's tokens, in a set for each class. */
+static inline struct node
+base_node(struct graph *g, uint32_t n)
 {
 	struct token_sets *s = &g->sets;
+	struct node node = { .edges = NONE, .offers = NONE };
 	uint32_t count, *answer;
 	const uint32_t *tokens = base_tokens(g, n, &count);
 	bool first;
 
 	if (count == 0)
-		return (EMPTY);
-	answer = ask(s, (uint32_t[]){ ASK_BASE, g->base.cg_held[n], cls }, 3,
+		return (node);
+	answer = ask(s, (uint32_t[]){ ASK_BASE, g->base.cg_held[n] }, 2,
 	    &first);
-	if (first) {
+	if (!first)
+		return (g->starts.at[*answer]);
+	for (unsigned cls = 0; cls < CLASSES; cls++) {
 		s->found.count = 0;
 		for (uint32_t i = 0; i < count; i++)
-			if (CFI_CLASS_OF(node_id(g, tokens[i])) == cls)
+			if (CFI_CLASS_OF(g->base.cg_ids[tokens[i]]) == cls)
 				CFI_VECTOR_PUSH(&s->found, tokens[i]);
-		*answer = lists_number(&s->sets, s->found.at, s->found.count);
+		if (s->found.count > 0)
+			node.held[cls] = lists_number(&s->sets, s->found.at,
+			    s->found.count);
 	}
-	return (*answer);
+	*answer = g->starts.count;
+	CFI_VECTOR_PUSH(&g->starts, node);
+	return (node);
+}
+
+/* Out of line, so that touch() can be copied into the solver's loops. */
+static __attribute__((noinline)) void
+first_touch(struct graph *g, uint32_t n)
+{
+	struct node node = base_node(g, n);
+
+	CFI_VECTOR_PUSH(&g->nodes, node);
+	g->places.at[n] = g->nodes.count;
 }
 
 /* Valid until a node is touched for the first time. */
 static inline struct node *
 touch(struct graph *g, uint32_t n)
 {
-	if (g->places.at[n] == 0) {
-		struct node node = { .edges = NONE, .offers = NONE };
-
-		for (unsigned cls = 0; cls < CLASSES; cls++)
-			node.held[cls] = base_set(g, n, cls);
-		CFI_VECTOR_PUSH(&g->nodes, node);
-		g->places.at[n] = g->nodes.count;
-	}
+	if (g->places.at[n] == 0)
+		first_touch(g, n);
 	return (&g->nodes.at[g->places.at[n] - 1]);
 }
 
@@ -208,10 +228,27 @@ next_edge(const struct graph *g, struct cursor *cursor, struct edge *edge)
 }
 
 static inline void
+index_base(struct graph *g)
+{
+	const uint64_t *ids = g->base.cg_ids;
+	uint32_t nodes = g->base.cg_nodes, range = 0, last = 1u << RANGE_BITS;
+	uint32_t *ranges = cfi_flow_alloc((last + 1) * sizeof(*ranges));
+
+	for (uint32_t n = 0; n < nodes; n++)
+		while (range <= RANGE_OF(ids[n]))
+			ranges[range++] = n;
+	while (range <= last)
+		ranges[range++] = nodes;
+	g->ranges = ranges;
+}
+
+static inline void
 graph_init(struct graph *g, const struct cfi_graph *base)
 {
 	if (base != NULL)
 		g->base = *base;
+	if (g->base.cg_nodes > 0)
+		index_base(g);
 	token_sets_init(&g->sets);
 	g->places.count = g->base.cg_nodes;
 	CFI_VECTOR_RESERVE(&g->places, g->places.count);
@@ -221,11 +258,13 @@ static inline void
 graph_free(struct graph *g)
 {
 	token_sets_free(&g->sets);
+	cfi_flow_free(g->ranges);
 	cfi_flow_free(g->ids.at);
 	cfi_flow_free(g->edges.at);
 	cfi_flow_free(g->id_lookup.slots);
 	cfi_flow_free(g->edge_lookup.slots);
 	cfi_flow_free(g->nodes.at);
+	cfi_flow_free(g->starts.at);
 	cfi_flow_free(g->places.at);
 }
 

@@ -44,19 +44,20 @@ static void
 add_addresses(struct update *update, uint64_t id,
     const struct cfi_target *targets, size_t count)
 {
-	const struct cfi_target *target;
+	size_t at = 0;
 
-	if (CFI_CLASS_OF(id) != CFI_CLASS_CODE || count == 0)
+	if (CFI_CLASS_OF(id) != CFI_CLASS_CODE)
 		return;
-	target = bsearch(&id, targets, count, sizeof(*target),
-	    cfi_compare_words);
-	if (target == NULL)
-		return;
-	while (target > targets && target[-1].ct_id == id)
-		target--;
-	for (; target < targets + count && target->ct_id == id; target++)
-		if (target->ct_address != 0)
-			CFI_VECTOR_PUSH(&update->members, target->ct_address);
+	/* Not bsearch(), whose calls would be much of an update's time. */
+	for (size_t left = count; left > 0; left /= 2)
+		if (targets[at + left / 2].ct_id < id) {
+			at += left / 2 + 1;
+			left--;
+		}
+	for (; at < count && targets[at].ct_id == id; at++)
+		if (targets[at].ct_address != 0)
+			CFI_VECTOR_PUSH(&update->members,
+			    targets[at].ct_address);
 }
 
 static void

@@ -43,6 +43,7 @@ enum question {
 	ASK_UNION,
 	ASK_DIFFERENCE,
 	ASK_BASE,
+	ASK_SUSPECTS,
 	ASK_PARTS
 };
 
