@@ -5,13 +5,14 @@
 
 . "$(atf_get_srcdir)/common.subr"
 
-# module_case module [variable]: the body is the function of the module's name.
+# module_case name [variable [module]]: the body is the function of that name,
+# which is also the module's by default.
 module_case()
 {
 	atf_test_case "$1" cleanup
 	eval "$1_head() { atf_set timeout 600; ${2:+atf_set require.config $2}
 	}"
-	eval "$1_body() { begin $1; $1; finish $1; }"
+	eval "$1_body() { begin ${3:-$1}; $1; finish ${3:-$1}; }"
 	eval "$1_cleanup() { sh undo 2>/dev/null || :; }"
 	cases="${cases} $1"
 }
@@ -39,6 +40,25 @@ finish()
 	atf_check_equal "${before}" "$(violations)"
 }
 
+# tune name value: sets a sysctl until the case ends.
+tune()
+{
+	undo "sysctl $1=$(sysctl -n "$1")"
+	atf_check -o ignore sysctl "$1=$2"
+}
+
+cards()
+{
+	ifconfig -l | grep -ow 'em[0-9]*' | grep -c .
+}
+
+# A jail with its own network stack.
+make_peer()
+{
+	atf_check jail -c name=peer vnet persist
+	undo "jail -r peer"
+}
+
 module_case geom_zero
 geom_zero()
 {
@@ -46,6 +66,9 @@ geom_zero()
 	atf_check_equal "$(head -c 262144 /dev/zero | tr '\0' A | sha256)" \
 	    "$(dd if=/dev/gzero bs=64k count=4 status=none | sha256)"
 	atf_check dd if=sent of=/dev/gzero bs=64k status=none
+	atf_check -o ignore sysctl kern.geom.zero.clear=0
+	atf_check dd if=/dev/gzero of=/dev/null bs=1m count=2 status=none
+	atf_check -o ignore diskinfo -v /dev/gzero
 }
 
 module_case geom_nop
@@ -67,6 +90,33 @@ geom_nop()
 	instances geom_nop 2
 }
 
+module_case geom_nop_stacked '' geom_nop
+geom_nop_stacked()
+{
+	local one=$(mdconfig -s 1m) other=$(mdconfig -s 1m)
+
+	undo "mdconfig -du ${other}"
+	atf_check gnop create -z path "${one}" "${other}"
+	undo "gnop destroy ${other}.nop"
+	atf_check gnop create "${one}.nop"
+	atf_check -o match:path diskinfo -p "${one}.nop.nop"
+	atf_check dd if=sent of="/dev/${one}.nop.nop" bs=64k status=none
+	atf_check_equal "$(sha256 <sent)" "$(dd if="/dev/${one}.nop.nop" bs=64k \
+	    count=8 status=none | sha256)"
+	atf_check -o ignore trim -f "/dev/${one}.nop.nop"
+	atf_check mdconfig -rs 2m -u "${one}"
+	until diskinfo "${one}.nop.nop" | grep -qw 2097152; do
+		sleep 0.2
+	done
+	atf_check gnop configure -r 100 "${one}.nop"
+	atf_check -s exit:1 -e match:Input/output \
+	    dd if="/dev/${one}.nop.nop" count=1 status=none
+
+	# The two geoms above it are orphaned.
+	atf_check mdconfig -du "${one}" -o force
+	instances geom_nop 1
+}
+
 module_case if_disc
 if_disc()
 {
@@ -84,17 +134,58 @@ if_disc()
 	instances if_disc 2
 }
 
+# Each stack has its own cloner, in its copy of the module's variable.
+module_case if_disc_jailed '' if_disc
+if_disc_jailed()
+{
+	local name=$(ifconfig disc create)
+
+	make_peer
+	atf_check ifconfig "${name}" vnet peer
+	atf_check -o ignore jexec peer ifconfig disc create name spare
+	atf_check jexec peer ifconfig "${name}" inet 192.0.2.1/32
+	atf_check -o ignore jexec peer ifconfig spare inet6 2001:db8::1
+	jexec peer tcpdump -nc 1 -i "${name}" udp >heard &
+	until [ -s heard ]; do
+		echo | jexec peer nc -uw 1 192.0.2.1 9
+	done
+	wait
+}
+
 module_case cc_htcp echo_server
 cc_htcp()
 {
-	undo "sysctl net.inet.tcp.cc.algorithm=$(sysctl -n net.inet.tcp.cc.algorithm)"
-	atf_check -o ignore sysctl net.inet.tcp.cc.algorithm=htcp
+	tune net.inet.tcp.cc.algorithm htcp
+	tune net.inet.tcp.msl 500
 	echoes "$(atf_config_get echo_server)"
 	instances cc_htcp 0
 	sleep 3 | nc -N "$(atf_config_get echo_server)" 7 &
 	instances cc_htcp 1
 	principals cc_htcp
 	wait
+	instances cc_htcp 0
+}
+
+module_case cc_htcp_switched '' cc_htcp
+cc_htcp_switched()
+{
+	local id
+
+	nc -dl 127.0.0.1 9 >received &
+	until sockstat -lp 9 | grep -qw nc; do
+		sleep 0.2
+	done
+	{ until [ -f go ]; do sleep 0.2; done; cat sent; } | nc -N 127.0.0.1 9 &
+	until id=$(sockstat -cqi -p 9 | awk '$7 ~ /:9$/ { print $8 }' | grep .); do
+		sleep 0.2
+	done
+	for algorithm in htcp cubic htcp htcp; do
+		atf_check tcpsso -i "${id}" TCP_CONGESTION "${algorithm}"
+	done
+	instances cc_htcp 1
+	touch go
+	wait
+	atf_check cmp sent received
 	instances cc_htcp 0
 }
 
@@ -130,7 +221,7 @@ if_em()
 	atf_check -o match:'"moves": ?[1-9][0-9]' kldrerand status --libxo json if_em
 	atf_check -o ignore sysctl dev.em
 	atf_check -o ignore sysctl dev.em.1.rx_int_delay=2 dev.em.1.fc=0
-	instances if_em 2
+	instances if_em "$(cards)"
 
 	atf_check kldload -n lxfi_harness
 	sysctl -n debug.lxfi.cards | tee cards
@@ -139,6 +230,163 @@ if_em()
 		atf_check -o match:"^em$1 may write [1-9].* of em$1" \
 		    -o match:"^em$1 may write 0 of .* of em$2" cat cards
 	done
+}
+
+# pair variable: names two cards that are wired together, from the first's unit.
+pair()
+{
+	unit=$(atf_config_get "$1")
+	near=em${unit}
+	far=em$((unit + 1))
+}
+
+# join near far network: gives them addresses, the second in the jail.
+join()
+{
+	atf_check ifconfig "$1" inet "$3.1/24"
+	atf_check jexec peer ifconfig "$2" inet "$3.2/24"
+}
+
+# carries address: to the jail and back.
+carries()
+{
+	atf_check -o ignore -e ignore ping -oi 0.2 -t 60 "$1"
+	jexec peer nc -Nl 9 <sent >received &
+	until nc -Nw 60 "$1" 9 <sent >returned; do
+		sleep 0.2
+	done
+	wait
+	atf_check cmp sent received
+	atf_check cmp sent returned
+}
+
+# Attaches a card again, so that it reads its tunables.
+reattach()
+{
+	local place=$(sysctl -n "dev.em.${1#em}.%location" |
+	    sed 's/.*dbsf=\([^ ]*\).*/\1/')
+
+	atf_check devctl detach "$1"
+	atf_check devctl attach "${place}"
+}
+
+# All that an administrator does to a card, with traffic after each kind.
+administer()
+{
+	local node=dev.em.${unit} name value
+
+	make_peer
+	atf_check ifconfig "${far}" vnet peer
+	undo "ifconfig ${far} -vnet peer"
+	join "${near}" "${far}" 192.0.2
+	carries 192.0.2.2
+
+	atf_check ifconfig "${near}" mtu 9000 tso lro promisc
+	atf_check jexec peer ifconfig "${far}" mtu 9000 -rxcsum -txcsum
+	carries 192.0.2.2
+
+	atf_check ifconfig "${near}.5" create
+	atf_check jexec peer ifconfig "${far}.5" create
+	join "${near}.5" "${far}.5" 198.51.100
+	carries 198.51.100.2
+	atf_check ifconfig "${near}.5" destroy
+	atf_check jexec peer ifconfig "${far}.5" destroy
+
+	# The driver's table has room for 128 groups.
+	jot -w "a ${near} 01:00:5e:00:01:%02x" 130 >groups
+	atf_check -o ignore mtest <groups
+	sed s/^a/d/ groups | atf_check -o ignore mtest
+	atf_check ifconfig "${near}" ether 02:00:00:00:00:01 -promisc wol_magic
+	atf_check ifconfig "${near}" media 1000baseT mediaopt full-duplex
+
+	atf_check -o ignore sysctl "${node}" "${node}.reg_dump"
+	for name in $(sysctl -NW "${node}" | grep -v iflib); do
+		case ${name} in
+		*.nvm | *.debug | *.rs_dump) value=1 ;;
+		*) value=$(sysctl -n "${name}") ;;
+		esac
+		atf_check -o ignore sysctl "${name}=${value}"
+	done
+	atf_check devctl suspend "${near}"
+	atf_check devctl resume "${near}"
+	atf_check ifconfig "${near}" down
+	atf_check ifconfig "${near}" up
+	atf_check -o ignore jexec peer arp -da
+	carries 192.0.2.2
+	reattach "${near}"
+}
+
+# Needs "adelie-vm run --device em-pair".
+module_case if_em_82540 em_pair if_em
+if_em_82540()
+{
+	pair em_pair
+	administer
+}
+
+# These two need "--device em-pair-msix".  This one has MSI; see below.
+module_case if_em_82574 em_pair_msix if_em
+if_em_82574()
+{
+	pair em_pair_msix
+	for card in "${near}" "${far}"; do
+		atf_check -o ignore kenv "dev.em.${card#em}.iflib.disable_msix=1"
+		reattach "${card}"
+		kenv -u "dev.em.${card#em}.iflib.disable_msix"
+	done
+	administer
+}
+
+# mask_link 1 | 0: the last MSI-X vector of each card of the pair.
+mask_link()
+{
+	local card table vectors
+
+	for card in "${near}" "${far}"; do
+		table=$(pciconf -r "${card}" 0x1c)
+		vectors=$(sysctl -n "dev.em.${card#em}.iflib.allocated_msix_vectors")
+		printf "\\$1\\0\\0\\0" | atf_check dd of=/dev/mem bs=4 status=none \
+		    oseek=$((0x${table% } / 4 + vectors * 4 - 1))
+	done
+}
+
+# With MSI-X, QEMU's 82574 never stops reporting a change of link.  Then, in
+# GENERIC too, the link flaps and ifconfig(8) waits for ever for the driver's
+# lock.  So the link's vector is masked while the queues' vectors do their work.
+module_case if_em_msix em_pair_msix if_em
+if_em_msix()
+{
+	pair em_pair_msix
+	reattach "${near}"
+	reattach "${far}"
+	mask_link 1
+	make_peer
+	atf_check ifconfig "${far}" vnet peer
+	join "${near}" "${far}" 192.0.2
+	carries 192.0.2.2
+	mask_link 0
+	sleep 1
+	mask_link 1
+	atf_check -o match:"${near}:rxq. +[1-9]" -o match:"${near}:aq +[1-9]" \
+	    vmstat -i
+	atf_check ifconfig "${far}" -vnet peer
+	reattach "${near}"
+	reattach "${far}"
+}
+
+module_case if_em_reloaded echo_server if_em
+if_em_reloaded()
+{
+	local address=$(ifconfig -f inet:cidr em0 | awk '$1 == "inet" { print $2 }')
+	local count=$(cards)
+
+	atf_check kldunload if_em
+	atf_check_equal '' "$(principals if_em)"
+	atf_check kldload -n if_em
+	instances if_em "${count}"
+	atf_check ifconfig em0 inet "${address}"
+	atf_check -o ignore -e ignore ping -oi 0.2 -t 60 "${address%.*}.2"
+	echoes "$(atf_config_get echo_server)"
 }
 
 atf_init_test_cases()
