@@ -161,6 +161,26 @@ cd9660_options()
 	atf_check umount one
 }
 
+# The kernel converts UTF-8 by itself, and needs no tables from iconv(3).
+# FreeBSD 15.0 never lets the converter unload, so these cases run late.
+use_iconv()
+{
+	rm -f loaded
+	atf_check kldload -n "${module}_iconv"
+}
+
+fs_case cd9660_with_iconv cd9660
+cd9660_with_iconv()
+{
+	use_iconv
+	make_tree in
+	atf_check makefs -t cd9660 disc.iso in
+	atf_check mount_cd9660 -o kiconv= -o cs_disk=UTF-16BE -o cs_local=UTF-8 \
+	    "$(attach disc.iso)" one
+	atf_check cmp in/large one/large
+	atf_check umount one
+}
+
 # After mount(2), FreeBSD 15.0 never lets the module unload, so this runs last.
 fs_case cd9660_with_old_mount cd9660
 cd9660_with_old_mount()
@@ -273,9 +293,9 @@ msdosfs_full_disk()
 	    dd if=/boot/kernel/kernel of=one/large bs=64k
 	atf_check rm one/large
 	echo first >one/file
-	atf_check mount -u -o ro one
+	atf_check mount -u -o ro "${PWD}/one"
 	atf_check -s exit:1 -e match:Read-only touch one/file
-	atf_check mount -u -o rw,sync one
+	atf_check mount -u -o rw,sync "${PWD}/one"
 	echo second >>one/file
 	atf_check umount one
 	atf_check -o not-match:'\? no' fsck_msdosfs -fn "${disk}"
@@ -299,6 +319,19 @@ msdosfs_corruption()
 	atf_check mount -t msdosfs "${disk}" one
 	atf_check -s exit:1 -e match:'Bad file' ls one/OUTER/INNER
 	atf_check -r 20:500 -s exit:1 -e match:Read-only touch one/file
+	atf_check umount one
+}
+
+fs_case msdosfs_with_iconv msdosfs
+msdosfs_with_iconv()
+{
+	new_fat one 2200 16
+	echo found >"one/A long name, $(printf '\351')"
+	atf_check umount one
+	use_iconv
+	atf_check mount_msdosfs -o ro -o kiconv -o cs_local=UTF-8 \
+	    -o cs_win=UTF-16BE -o cs_dos=UTF-16BE "${disk}" one
+	atf_check -o inline:'found\n' cat "one/A long name, $(printf '\303\251')"
 	atf_check umount one
 }
 
