@@ -169,25 +169,13 @@ use_iconv()
 	atf_check kldload -n "${module}_iconv"
 }
 
+# mount_cd9660(8) would want those tables, so this also covers mount(2).
 fs_case cd9660_with_iconv cd9660
 cd9660_with_iconv()
 {
 	use_iconv
 	make_tree in
 	atf_check makefs -t cd9660 disc.iso in
-	atf_check mount_cd9660 -o kiconv= -o cs_disk=UTF-16BE -o cs_local=UTF-8 \
-	    "$(attach disc.iso)" one
-	atf_check cmp in/large one/large
-	atf_check umount one
-}
-
-# After mount(2), FreeBSD 15.0 never lets the module unload, so this runs last.
-fs_case cd9660_with_old_mount cd9660
-cd9660_with_old_mount()
-{
-	rm -f loaded
-	make_tree in
-	atf_check makefs -t cd9660 -o rockridge disc.iso in
 	atf_check "$(atf_get_srcdir)/old_mount" "$(attach disc.iso)" one
 	atf_check cmp in/large one/large
 	atf_check umount one

@@ -4,7 +4,7 @@
  * usage: old_mount device directory
  *
  * Mounts a disc with mount(2), which the system's programs have left for
- * nmount(2).
+ * nmount(2).  Names are converted to UTF-8.
  */
 
 #include <sys/param.h>
@@ -16,12 +16,13 @@
 int
 main(int argc, char **argv)
 {
-	char none[] = "";
+	char disk[] = "UTF-16BE", local[] = "UTF-8";
 	struct iso_args args = { .fspec = argv[1],
 		.fmask = 0777,
 		.dmask = 0777,
-		.cs_disk = none,
-		.cs_local = none };
+		.flags = ISOFSMNT_KICONV,
+		.cs_disk = disk,
+		.cs_local = local };
 
 	if (argc != 3)
 		errx(2, "usage: old_mount device directory");

@@ -238,11 +238,12 @@ int ccCommand(Arguments Args) {
                  {"--start-no-unused-arguments",
                   "-fpass-plugin=" + libraryFile("cfi-plugin.so")});
   // Without -fplt, a call may go through a register unguarded. The rest has
-  // -Xclang, so that assembly files and the link are unaffected.
+  // -Xclang, so that assembly files and the link are unaffected. A contract is
+  // found by the name of a field, even of a struct that only an extern has.
   if (O.ChecksCalls)
     Command.insert(Command.end(),
                    {"-fplt", "-Xclang", "-fsanitize=kcfi", "-Xclang",
-                    O.Kind == CFI_IMAGE_PROGRAM
+                    O.Kind == CFI_IMAGE_PROGRAM || !O.Contracts.empty()
                         ? "-debug-info-kind=unused-types"
                         : "-debug-info-kind=constructor"});
   // Or each object would get LLVM's own thunk, which checks nothing.
