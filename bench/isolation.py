@@ -41,6 +41,27 @@ MODULES = {
         ["mdconfig -t malloc -o reserve -s 5m -u 0", "gnop create md0"],
         {"read": f"{BURST} read /dev/md0.nop", "write": f"{BURST} write /dev/md0.nop"},
     ),
+    "cd9660": (
+        [
+            "mkdir /tmp/disc /tmp/cd9660",
+            "head -c 5000000 /boot/kernel/kernel | tee /tmp/disc/file",
+            "makefs -t cd9660 -o rockridge /tmp/disc.iso /tmp/disc",
+            "mdconfig -t malloc -o reserve -s 6m -u 1",
+            "dd if=/tmp/disc.iso of=/dev/md1 bs=64k conv=sync status=none",
+            "mount -t cd9660 /dev/md1 /tmp/cd9660",
+        ],
+        {"read": f"{BURST} read /tmp/cd9660/file", "reread": f"{BURST} read /tmp/cd9660/file"},
+    ),
+    "msdosfs": (
+        [
+            "mkdir /tmp/msdosfs",
+            "mdconfig -t malloc -o reserve -s 20m -u 2",
+            "newfs_msdos -F 16 -c 8 md2",
+            "mount -t msdosfs /dev/md2 /tmp/msdosfs",
+            "touch /tmp/msdosfs/file",
+        ],
+        {"write": f"{BURST} write /tmp/msdosfs/file", "reread": f"{BURST} read /tmp/msdosfs/file"},
+    ),
     "cc_htcp": (
         [HTCP],
         {

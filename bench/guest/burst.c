@@ -3,7 +3,7 @@
  *
  * usage: burst send ADDRESS
  *        burst pass | stream ADDRESS [JAIL]
- *        burst read | write DISK
+ *        burst read | write FILE
  *
  * Prints the instructions that the whole machine runs for one small operation,
  * when they come back to back and so share their interrupts and context
@@ -122,7 +122,7 @@ int main(int argc, char **argv) {
   idle_start();
   if (load->type != 0)
     join(load, argv[2], argv[3]);
-  else if ((in = out = open(argv[2], O_RDWR)) == -1)
+  else if ((in = out = open(argv[2], load->writes ? O_RDWR : O_RDONLY)) == -1)
     err(1, "%s", argv[2]);
 
   /* The first packet waits for its neighbour's address. */
