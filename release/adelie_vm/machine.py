@@ -22,7 +22,11 @@ VIRTIO_ECHO_ADDRESS = "10.0.3.100"
 SECOND_NETWORK = "10.0.4.0"
 SECOND_ECHO_ADDRESS = "10.0.4.100"
 
-DEVICES = ("ac97", "em", "em-pair", "em-pair-msix", "es1370", "nvme", "usb", "vtnet", "vtnet-pair")
+DEVICES = (
+    *("nvme", "usb"),
+    *("em", "em-pair", "em-pair-msix", "re-pair", "vtnet", "vtnet-pair"),
+    *("ac97", "es1370"),
+)
 EMPTY_DISK_BYTES = 256 << 20
 
 

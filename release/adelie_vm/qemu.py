@@ -25,6 +25,7 @@ PAIRS = {
     "em-pair": ("e1000", "e1000"),
     "em-pair-msix": ("e1000e", "e1000e"),
     "vtnet-pair": ("virtio-net-pci", "virtio-net-pci,disable-modern=on,mrg_rxbuf=off"),
+    "re-pair": ("rtl8139", "rtl8139"),
 }
 SOUND_CARDS = {"ac97": "AC97", "es1370": "ES1370"}
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 #
-# if_vtnet, which does not use iflib, carries traffic isolated, with no
-# violation.  It needs "adelie-vm run --device vtnet --device vtnet-pair".  Then
+# Network drivers that do not use iflib carry traffic isolated, with no
+# violation.  They need adelie-vm's devices vtnet, vtnet-pair and re-pair.  Then
 # each bug of modules/packets goes through without isolation, and is stopped.
 
 . "$(atf_get_srcdir)/common.subr"
@@ -9,31 +9,37 @@
 JAIL=lxfi_nic
 NEAR=192.0.2.1
 FAR=192.0.2.2
+SERVER=10.0.3.100
 
-# card_case name: the body is the function of that name.
+# card_case driver function: the case is called driver_function.
 card_case()
 {
-	atf_test_case "$1" cleanup
-	eval "$1_head() {
-		atf_set timeout 600
-		atf_set require.config virtio_echo_server
-	}"
-	eval "$1_body() { begin; $1; finish; }"
-	eval "$1_cleanup() { sh undo 2>/dev/null || :; }"
-	cases="${cases} $1"
+	atf_test_case "$1_$2" cleanup
+	eval "$1_$2_head() { atf_set timeout 600; }"
+	eval "$1_$2_body() { begin $1; $2; finish; }"
+	eval "$1_$2_cleanup() { sh undo 2>/dev/null || :; }"
+	cases="${cases} $1_$2"
 }
 
 begin()
 {
 	require_lxfi
 	before=$(violations)
-	server=$(atf_config_get virtio_echo_server)
-	kldstat -qn if_vtnet || kldload if_vtnet ||
-	    atf_skip "if_vtnet is not a module"
-	undo "kldunload if_vtnet"
-	[ -n "$(principals if_vtnet)" ] ||
-	    atf_skip "if_vtnet is not in LXFI_MODULES"
-	instances if_vtnet 3
+	module=if_$1
+	case $1 in
+	re) near=re0 far=re1 cards=2 ;;
+	vtnet) near=vtnet1 far=vtnet2 cards=3 ;;
+	esac
+	kldstat -qn ${module} || kldload ${module} ||
+	    atf_skip "${module} is not a module"
+	undo "kldunload ${module}"
+	[ -n "$(principals ${module})" ] ||
+	    atf_skip "${module} is not in LXFI_MODULES"
+	ifconfig ${far} >/dev/null || atf_skip "the guest lacks ${far}"
+	instances ${module} ${cards}
+
+	# Unloading takes the miibus first, and a running card then uses null.
+	[ $1 != re ] || undo "ifconfig re0 down; ifconfig re1 down"
 	head -c 524288 /boot/kernel/kernel >sent
 }
 
@@ -41,13 +47,13 @@ finish()
 {
 	atf_check -o ignore sh -e undo
 	rm undo
-	atf_check_equal '' "$(principals if_vtnet)"
+	atf_check_equal '' "$(principals ${module})"
 	atf_check_equal "${before}" "$(violations)"
 }
 
 connect()
 {
-	atf_check ifconfig vtnet0 inet "${server%.*}.15/24" up
+	atf_check ifconfig vtnet0 inet "${SERVER%.*}.15/24" up
 }
 
 # The far card of the pair goes to a jail, with a network stack of its own.
@@ -55,10 +61,10 @@ join()
 {
 	atf_check jail -c name=${JAIL} persist vnet
 	undo "jail -r ${JAIL}"
-	atf_check ifconfig vtnet2 vnet ${JAIL}
-	undo "ifconfig vtnet2 -vnet ${JAIL}"
-	atf_check ifconfig vtnet1 inet ${NEAR}/24 up
-	atf_check ifconfig -j ${JAIL} vtnet2 inet ${FAR}/24 up
+	atf_check ifconfig ${far} vnet ${JAIL}
+	undo "ifconfig ${far} -vnet ${JAIL}"
+	atf_check ifconfig ${near} inet ${NEAR}/24 up
+	atf_check ifconfig -j ${JAIL} ${far} inet ${FAR}/24 up
 }
 
 # crosses address: by TCP from the near card to the far, which has that address.
@@ -86,13 +92,13 @@ datagram()
 	atf_check -o file:datagram head -c "$1" received
 }
 
-card_case stream
+card_case vtnet stream
 stream()
 {
 	# While it is down, a card has no buffers.
 	bounded if_vtnet 600 5000
 	connect
-	echoes "${server}"
+	echoes ${SERVER}
 	atf_check -o match:'^[1-9][0-9][0-9]' sysctl -n dev.vtnet.0.rxq0.ipackets
 	atf_check -o ignore sysctl dev.vtnet
 
@@ -102,20 +108,20 @@ stream()
 	bounded if_vtnet 600 5000
 }
 
-card_case moving
+card_case vtnet moving
 moving()
 {
 	sysctl -Nq security.rerand >/dev/null ||
 	    atf_skip "the kernel lacks options RERAND"
 	connect
 	atf_check kldrerand enable -p 5 if_vtnet
-	echoes "${server}"
+	echoes ${SERVER}
 	atf_check -o match:'"moves": ?[1-9][0-9]' \
 	    kldrerand status --libxo json if_vtnet
 	atf_check kldrerand disable if_vtnet
 }
 
-card_case settings
+card_case vtnet settings
 settings()
 {
 	connect
@@ -127,10 +133,10 @@ settings()
 	    ifconfig -m vtnet0
 	atf_check devctl suspend vtnet0
 	atf_check devctl resume vtnet0
-	echoes "${server}"
+	echoes ${SERVER}
 }
 
-card_case detach
+card_case vtnet detach
 detach()
 {
 	connect
@@ -139,17 +145,17 @@ detach()
 	atf_check devctl enable vtnet0
 	instances if_vtnet 3
 	connect
-	echoes "${server}"
+	echoes ${SERVER}
 }
 
 # A jumbo frame fills several buffers of the near card, and one of the far.
-card_case pair
+card_case vtnet pair
 pair()
 {
 	join
 	for mtu in 1500 9000; do
-		atf_check ifconfig vtnet1 mtu ${mtu}
-		atf_check ifconfig -j ${JAIL} vtnet2 mtu ${mtu}
+		atf_check ifconfig ${near} mtu ${mtu}
+		atf_check ifconfig -j ${JAIL} ${far} mtu ${mtu}
 		datagram $((mtu - 100)) '' "jexec ${JAIL}" ${FAR}
 		datagram $((mtu - 100)) "jexec ${JAIL}" '' ${NEAR}
 		crosses ${FAR}
@@ -157,19 +163,21 @@ pair()
 	principals if_vtnet
 }
 
-card_case vlan
+card_case vtnet vlan
+card_case re vlan
 vlan()
 {
 	join
-	atf_check ifconfig vtnet1.7 create inet 198.51.100.1/24
-	undo "ifconfig vtnet1.7 destroy"
-	atf_check ifconfig -j ${JAIL} vtnet2.7 create inet 198.51.100.2/24
-	undo "ifconfig -j ${JAIL} vtnet2.7 destroy"
-	atf_check ifconfig vtnet1 vlanhwfilter
+	atf_check ifconfig ${near}.7 create inet 198.51.100.1/24
+	undo "ifconfig ${near}.7 destroy"
+	atf_check ifconfig -j ${JAIL} ${far}.7 create inet 198.51.100.2/24
+	undo "ifconfig -j ${JAIL} ${far}.7 destroy"
+	crosses 198.51.100.2
+	atf_check ifconfig ${near} vlanhwfilter -vlanhwtag
 	crosses 198.51.100.2
 }
 
-card_case capture
+card_case vtnet capture
 capture()
 {
 	connect
@@ -177,13 +185,13 @@ capture()
 	until grep -q listening log; do
 		sleep 0.2
 	done
-	echoes "${server}"
+	echoes ${SERVER}
 	wait $!
-	atf_check -o match:"${server}.7 " -e ignore tcpdump -nr captured
+	atf_check -o match:"${SERVER}.7 " -e ignore tcpdump -nr captured
 }
 
 # The card's own hook sees each packet before the stack does.
-card_case filter
+card_case vtnet filter
 filter()
 {
 	if ! kldstat -qm ipfw; then
@@ -196,21 +204,57 @@ filter()
 	atf_check pfilctl link -i ipfw:default-link vtnet0
 	atf_check -o ignore ipfw add 1 deny icmp from any to any layer2
 	undo "ipfw delete 1"
-	echoes "${server}"
-	atf_check -s not-exit:0 -o ignore ping -c 1 -t 2 "${server%.*}.2"
+	echoes ${SERVER}
+	atf_check -s not-exit:0 -o ignore ping -c 1 -t 2 "${SERVER%.*}.2"
 	atf_check -o match:'^00001 +[1-9]' ipfw show 1
 }
 
 # A switch takes the card's rings, and joins them to the stack's.
-card_case netmap
+card_case vtnet netmap
+card_case re netmap
 netmap()
 {
 	[ -c /dev/netmap ] || atf_skip "the kernel lacks netmap"
-	connect
-	atf_check -o ignore -e ignore valectl -h vale0:vtnet0
-	undo "valectl -d vale0:vtnet0"
-	echoes "${server}"
-	atf_check -o inline:'0\n' sysctl -n dev.vtnet.0.rxq0.ipackets
+	join
+	atf_check ifconfig ${near} -txcsum
+	atf_check -o ignore -e ignore valectl -h vale0:${near}
+	undo "valectl -d vale0:${near}"
+	atf_check -o match:NETMAP ifconfig ${near}
+	crosses ${FAR}
+}
+
+card_case re offload
+offload()
+{
+	join
+	for options in 'txcsum rxcsum' tso '-tso -txcsum -rxcsum'; do
+		atf_check ifconfig ${near} ${options}
+		datagram 1 '' "jexec ${JAIL}" ${FAR}
+		datagram 1400 "jexec ${JAIL}" '' ${NEAR}
+		crosses ${FAR}
+	done
+
+	# 64 clusters to receive into, the fields of their mbufs, and its own state.
+	bounded if_re 100 $((64 * (2048 + 64) + 20000))
+}
+
+card_case re control
+control()
+{
+	join
+	for setting in 'mtu 1400' promisc -promisc 'ether 02:00:00:00:00:01' \
+	    'media autoselect' down up; do
+		atf_check ifconfig re0 ${setting}
+	done
+	atf_check -o ignore sysctl dev.re dev.re.0.stats=1
+	atf_check devctl suspend re0
+	atf_check devctl resume re0
+	atf_check devctl disable re0
+	instances if_re 1
+	atf_check devctl enable re0
+	atf_check ifconfig re0 inet ${NEAR}/24 up
+	crosses ${FAR}
+	atf_check -o match:'status: active' ifconfig -m re0
 }
 
 # bug_case name bug [report]
