@@ -2,7 +2,7 @@
 """Counts what isolating a module adds to the kernel's instructions, in one boot per image.
 
 Both images need options LXFI, the programs in bench/guest, and the modules below, which only the
-second has in LXFI_MODULES. Each load runs through one of them. The packets of if_em pass between
+second has in LXFI_MODULES. Each load runs through one of them. A driver's packets pass between
 two cards of the guest, so both ends are counted, and a reception is a passage less a sending.
 The counts say nothing of cache, TLB or branch predictor costs.
 """
@@ -14,24 +14,36 @@ from counting import counts
 
 BURST = "/usr/libexec/adelie/burst"
 HTCP = "sysctl net.inet.tcp.cc.algorithm=htcp"
+# The drivers that pass packets between two cards: adelie-vm's device, and the cards.
+PAIRS = {
+    "if_em": ("em-pair", "em1", "em2"),
+    "if_re": ("re-pair", "re0", "re1"),
+    "if_vtnet": ("vtnet-pair", "vtnet0", "vtnet1"),
+}
+
+
+def pair(jail: int, near: str, far: str) -> tuple[list[str], dict[str, str]]:
+    network = f"198.18.{jail}"
+    return (
+        [
+            f"jail -c jid={jail} vnet persist",
+            f"ifconfig {far} vnet {jail}",
+            f"ifconfig {near} inet {network}.1/24 up",
+            f"jexec {jail} ifconfig {far} inet {network}.2/24 up",
+            f"ping -o -t 60 {network}.2",
+            f"arp -s {network}.3 02:00:00:00:00:03",
+        ],
+        {
+            "tcp-stream": f"{BURST} stream {network}.2 {jail}",
+            "udp-send": f"{BURST} send {network}.3",
+            "udp-pass": f"{BURST} pass {network}.2 {jail}",
+        },
+    )
+
 
 # For each module, the commands that set it up, and its loads.
 MODULES = {
-    "if_em": (
-        [
-            "jail -c jid=1 vnet persist",
-            "ifconfig em2 vnet 1",
-            "ifconfig em1 inet 192.0.2.1/24 up",
-            "jexec 1 ifconfig em2 inet 192.0.2.2/24 up",
-            "ping -o -t 60 192.0.2.2",
-            "arp -s 192.0.2.3 02:00:00:00:00:03",
-        ],
-        {
-            "tcp-stream": f"{BURST} stream 192.0.2.2 1",
-            "udp-send": f"{BURST} send 192.0.2.3",
-            "udp-pass": f"{BURST} pass 192.0.2.2 1",
-        },
-    ),
+    **{module: pair(jail, *PAIRS[module][1:]) for jail, module in enumerate(PAIRS, 1)},
     "if_disc": (
         ["ifconfig disc0 create inet 198.51.100.1/32"],
         {"udp-send": f"{BURST} send 198.51.100.1"},
@@ -86,9 +98,12 @@ def script(modules: list[str], isolated: bool) -> str:
 
 
 def count(image: Path, modules: list[str], isolated: bool) -> dict[str, int]:
-    found = counts(image, script(modules, isolated), "--device=em-pair", "--timeout=1200")
-    if "if_em" in modules:
-        found["if_em:udp-receive"] = found.pop("if_em:udp-pass") - found["if_em:udp-send"]
+    paired = [module for module in modules if module in PAIRS]
+    devices = [f"--device={PAIRS[module][0]}" for module in paired]
+    found = counts(image, script(modules, isolated), *devices, "--timeout=1200")
+    for module in paired:
+        passage = found.pop(f"{module}:udp-pass")
+        found[f"{module}:udp-receive"] = passage - found[f"{module}:udp-send"]
     return found
 
 
