@@ -12,8 +12,12 @@ need_python test
 rm -rf "$BUILD/results"
 mkdir "$BUILD/results"
 status=0
-lit -sv --no-progress-bar --xunit-xml-output "$BUILD/results/lit.xml" \
-    tests/cfi-tables || status=1
+if [ "$(uname)" = FreeBSD ]; then
+	echo "adelie: tests/cfi-tables is left out: llvm19 lacks split-file and not"
+else
+	lit -sv --no-progress-bar --xunit-xml-output "$BUILD/results/lit.xml" \
+	    tests/cfi-tables || status=1
+fi
 pytest -q -n auto --dist loadgroup --junitxml "$BUILD/results/pytest.xml" ||
     status=1
 exit $status
