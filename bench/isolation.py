@@ -17,7 +17,6 @@ HTCP = "sysctl net.inet.tcp.cc.algorithm=htcp"
 # The drivers that pass packets between two cards: adelie-vm's device, and the cards.
 PAIRS = {
     "if_em": ("em-pair", "em1", "em2"),
-    "if_re": ("re-pair", "re0", "re1"),
     "if_vtnet": ("vtnet-pair", "vtnet0", "vtnet1"),
 }
 
