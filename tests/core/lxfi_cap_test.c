@@ -9,8 +9,16 @@
 #include <err.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include <security/lxfi/lxfi_lock.h>
+
+/* Lets another thread in between two locked steps, even on one CPU. */
+static _Thread_local bool jostled;
+#define lxfi_unlock(lock, flags) \
+	(lxfi_unlock(lock, flags), (void)(jostled && sched_yield()))
 
 #include <security/lxfi/lxfi_cap.c>
 #include <security/lxfi/lxfi_loan.c>
@@ -459,7 +467,7 @@ threads_share_records(void)
 	together(churn);
 }
 
-#define OBJECTS	  20000
+#define OBJECTS	  500
 #define OBJECT(n) (BASE + (uintptr_t)(n) * 3000)
 
 static atomic_uint takers[OBJECTS], next_object;
@@ -469,6 +477,7 @@ static struct lxfi_principal *heirs[THREADS];
 static void *
 snatch(void *argument)
 {
+	jostled = true;
 	for (unsigned n; (n = next_object) < OBJECTS;) {
 		if (take(heirs[0], LXFI_WRITE, OBJECT(n), 3000))
 			takers[n]++;
