@@ -244,20 +244,29 @@ pair()
 join()
 {
 	atf_check ifconfig "$1" inet "$3.1/24"
+	undo "ifconfig $1 -alias 2>/dev/null || :"
 	atf_check jexec peer ifconfig "$2" inet "$3.2/24"
 }
 
-# carries address: to the jail and back.
-carries()
+# delivers from to address: the first two are jails, or 0 for the host.
+delivers()
 {
-	atf_check -o ignore -e ignore ping -oi 0.2 -t 60 "$1"
-	jexec peer nc -Nl 9 <sent >received &
-	until nc -Nw 60 "$1" 9 <sent >returned; do
+	local from="jexec $1" to="jexec $2"
+
+	${to#jexec 0} nc -dl 9 >received &
+	until ${from#jexec 0} nc -Nw 60 "$3" 9 <sent; do
 		sleep 0.2
 	done
 	wait
 	atf_check cmp sent received
-	atf_check cmp sent returned
+}
+
+# carries network: to the jail and back.
+carries()
+{
+	atf_check -o ignore -e ignore ping -oi 0.2 -t 60 "$1.2"
+	delivers 0 peer "$1.2"
+	delivers peer 0 "$1.1"
 }
 
 # Attaches a card again, so that it reads its tunables.
@@ -279,16 +288,17 @@ administer()
 	atf_check ifconfig "${far}" vnet peer
 	undo "ifconfig ${far} -vnet peer"
 	join "${near}" "${far}" 192.0.2
-	carries 192.0.2.2
+	carries 192.0.2
 
 	atf_check ifconfig "${near}" mtu 9000 tso lro promisc
 	atf_check jexec peer ifconfig "${far}" mtu 9000 -rxcsum -txcsum
-	carries 192.0.2.2
+	carries 192.0.2
 
 	atf_check ifconfig "${near}.5" create
+	undo "ifconfig ${near}.5 destroy 2>/dev/null || :"
 	atf_check jexec peer ifconfig "${far}.5" create
 	join "${near}.5" "${far}.5" 198.51.100
-	carries 198.51.100.2
+	carries 198.51.100
 	atf_check ifconfig "${near}.5" destroy
 	atf_check jexec peer ifconfig "${far}.5" destroy
 
@@ -312,7 +322,7 @@ administer()
 	atf_check ifconfig "${near}" down
 	atf_check ifconfig "${near}" up
 	atf_check -o ignore jexec peer arp -da
-	carries 192.0.2.2
+	carries 192.0.2
 	reattach "${near}"
 }
 
@@ -363,7 +373,7 @@ if_em_msix()
 	make_peer
 	atf_check ifconfig "${far}" vnet peer
 	join "${near}" "${far}" 192.0.2
-	carries 192.0.2.2
+	carries 192.0.2
 	mask_link 0
 	sleep 1
 	mask_link 1
