@@ -61,6 +61,15 @@ allocate(const char *kind, size_t size)
 	return (NULL);
 }
 
+/* Not every release's malloc_usable_size() knows contigmalloc(). */
+static size_t
+usable_size(const char *kind, const char *memory, size_t size)
+{
+	if (strcmp(kind, "contig") == 0)
+		return (round_page(size));
+	return (malloc_usable_size(memory));
+}
+
 /*
  * With canaries, the place must have an intact one.  Without, it must be the
  * start of another object of ours, which is returned through next.
@@ -91,7 +100,7 @@ overrun_malloc(const char *kind, size_t size, int length)
 	while (count < most && (objects[count] = allocate(kind, size)) != NULL)
 		count++;
 	for (u_int i = 0; i < count && object == NULL; i++) {
-		end = objects[i] + malloc_usable_size(objects[i]);
+		end = objects[i] + usable_size(kind, objects[i], size);
 		if (!is_safe(end, objects, count, &next))
 			continue;
 		object = objects[i];
