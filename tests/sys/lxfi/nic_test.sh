@@ -38,8 +38,11 @@ begin()
 	ifconfig ${far} >/dev/null || atf_skip "the guest lacks ${far}"
 	instances ${module} ${cards}
 
-	# Unloading takes the miibus first, and a running card then uses null.
-	[ $1 != re ] || undo "ifconfig re0 down; ifconfig re1 down"
+	# While a card runs, if_vtnet may refuse to unload.  if_re may use the
+	# null that its miibus leaves, which goes first.
+	for unit in $(jot ${cards} 0); do
+		undo "ifconfig $1${unit} down"
+	done
 	head -c 524288 /boot/kernel/kernel >sent
 }
 
