@@ -47,10 +47,10 @@ class Phase:
             self.sysctl = {k: int(v) for k, v in (word.split("=") for word in text.split())}
             self.memory["CFI's tables"] = self.sysctl["security.cfi.table_bytes"]
         elif kind == "malloc":
-            for each in json.loads(text)["malloc-statistics"]["memory"]:
+            for each in json.loads(text)["vmstat"]["malloc-statistics"]["memory"]:
                 self.memory[f"malloc type {each['type'].strip()}"] += each["memory-use"]
         elif kind == "zones":
-            for each in json.loads(text)["memory-zone-statistics"]["zone"]:
+            for each in json.loads(text)["vmstat"]["memory-zone-statistics"]["zone"]:
                 self.memory[f"zone {each['name']}"] += each["size"] * each["used"]
         elif kind == "rerand":
             self.moves = sum(each["moves"] for each in json.loads(text)["kldrerand"]["module"])
@@ -126,6 +126,7 @@ def arguments() -> argparse.Namespace:
     add("--seconds", type=int, default=3600, help="of load, in all")
     add("--phases", type=int, default=6, help="memory is measured after each")
     add("--cpus", type=int, default=4, help="of the guest")
+    add("--memory", type=int, default=768, help="of the guest, in MiB")
     add("--period", type=int, default=20, help="milliseconds between a module's moves")
     add("--modules", default="nullfs fdescfs geom_zero if_disc cc_htcp", help="to load and unload")
     add("--suites", default="fifo file posixshm vfs kqueue vm kern", help="in /usr/tests/sys")
@@ -140,7 +141,8 @@ def main() -> None:
     args = arguments()
     settings = [args.phases, args.seconds // args.phases, args.period, args.modules, args.suites]
     command = [HERE.parents[1] / "release/adelie-vm", "run", "--image", args.image, "--monitor"]
-    command += ["--cpus", args.cpus, "--memory", 768, "--device", "nvme", "--console", args.console]
+    command += ["--cpus", args.cpus, "--memory", args.memory, "--device", "nvme"]
+    command += ["--console", args.console]
     command += ["--timeout", args.seconds + SPARE_SECONDS * args.phases]
     command += ["--", "sh", "-c", (HERE / "guest.sh").read_text(), "guest.sh", *settings]
 

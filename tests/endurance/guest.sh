@@ -96,10 +96,10 @@ suites_round()
 # Testing a round's status would turn off "set -e" within it.
 worker()
 {
-	rounds=0
-	trap 'echo "worker $1 $rounds $?" >$work/$1.done' EXIT
+	name=$1 rounds=0
+	trap 'echo "worker $name $rounds $?" >$work/$name.done' EXIT
 	until [ $rounds -gt 0 ] && [ -e $work/stop ]; do
-		"$1_round" >$work/$1.log 2>&1
+		"${name}_round" >$work/$name.log 2>&1
 		rounds=$((rounds + 1))
 	done
 }

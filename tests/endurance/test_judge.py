@@ -17,8 +17,8 @@ def report(n, *, temp=4096, mbufs=10, wired=9000, rounds=3, moves=None, result="
         f"case {result} fifo/fifo_io:main",
         f"sysctl security.cfi.table_bytes=1 vfs.bufspace=0 vm.stats.vm.v_wire_count={wired} "
         f"vm.stats.vm.v_pdwakeups={n} {alarm}",
-        f"malloc {json.dumps(malloc)}",
-        f"zones {json.dumps(zones)}",
+        f"malloc {json.dumps({'vmstat': malloc})}",
+        f"zones {json.dumps({'vmstat': zones})}",
         f"rerand {json.dumps({'kldrerand': {'module': [{'moves': moves or n}]}})}",
     ]
 
