@@ -155,7 +155,7 @@ agrees_with_a_map(void)
 			memset(lent, 0, sizeof(lent));
 		}
 		if (owner >= GLOBAL)
-			lxfi_revoke(LXFI_WRITE, BASE + at, size);
+			lxfi_forget(BASE + at, size);
 		else if (way == 0)
 			REQUIRE(lxfi_lend(who[owner], &loans, LXFI_WRITE,
 			    BASE + at, size));
@@ -312,7 +312,7 @@ loans_nest(void)
 	REQUIRE(lxfi_grant(p, LXFI_WRITE, BASE, 8));
 	repay(&inner);
 	REQUIRE(store(p, 0, BASE + 56, 3));
-	lxfi_revoke(LXFI_WRITE, BASE + 16, 8);
+	lxfi_forget(BASE + 16, 8);
 	REQUIRE(store(p, 0, BASE + 56, 3) && !store(p, 0, BASE + 16, 0));
 	repay(&outer);
 	REQUIRE(!store(p, 0, BASE + 56, 3) && !store(p, 0, BASE + 8, 0));
@@ -330,6 +330,34 @@ loans_nest(void)
 	lxfi_forget(BASE, 64);
 	REQUIRE(!store(p, 0, BASE + 16, 3));
 	repay(&outer);
+}
+
+/* As mtx_init() and mtx_destroy() would, on a part of an ioctl's data. */
+static void
+a_loan_cannot_be_kept(void)
+{
+	struct lxfi_principal *p = lxfi_principal_new(one);
+	struct lxfi_cap *loans = NULL;
+
+	for (int turn = 0; turn < 2; turn++) {
+		REQUIRE(lxfi_lend(p, &loans, LXFI_WRITE, BASE, 64));
+		if (turn == 1)
+			lxfi_forget(BASE, 8);
+		REQUIRE(take(p, LXFI_WRITE, BASE + 16, 32));
+		REQUIRE(lxfi_grant(p, DEVICE, BASE + 16, 1));
+		REQUIRE(lxfi_grant(p, LXFI_WRITE, BASE + 16, 32));
+		REQUIRE(store(p, 0, BASE + 16, 3));
+		repay(&loans);
+		REQUIRE(!store(p, 0, BASE + 16, 3) &&
+		    !check(p, DEVICE, BASE + 16, 1));
+	}
+
+	/* Memory that was freed meanwhile, and allocated again, is its own. */
+	REQUIRE(lxfi_lend(p, &loans, LXFI_WRITE, BASE, 64));
+	lxfi_forget(BASE, 64);
+	REQUIRE(lxfi_grant(p, LXFI_WRITE, BASE, 64));
+	repay(&loans);
+	REQUIRE(store(p, 0, BASE, 3));
 }
 
 static void
@@ -406,7 +434,10 @@ a_shortage_gives_nothing(void)
 	uintptr_t at = BASE + SPAN;
 
 	REQUIRE(lxfi_grant(p, LXFI_WRITE, BASE, 100));
+	lxfi_module_stock(one, lxfi_alloc(sizeof(*p)));
 	starved = true;
+	REQUIRE(
+	    lxfi_principal_new(one) != NULL && lxfi_principal_new(one) == NULL);
 	while (lxfi_grant(p, LXFI_WRITE, at, 8))
 		at += 512;
 	REQUIRE(!store(p, 0, at, 0) && lxfi_principal_named(one, 1) == NULL);
@@ -510,9 +541,9 @@ main(void)
 {
 	static void (*const cases[])(void) = { agrees_with_a_map,
 		transfers_agree_with_a_map, kinds_are_apart, loans_nest,
-		parked_loans_are_few, names_keep_a_principal,
-		a_shortage_gives_nothing, threads_share_records,
-		a_transfer_happens_once };
+		a_loan_cannot_be_kept, parked_loans_are_few,
+		names_keep_a_principal, a_shortage_gives_nothing,
+		threads_share_records, a_transfer_happens_once };
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
 		one = load();

@@ -3,6 +3,9 @@
  *
  * The reference monitor: what an isolated module's gates and stores call.  This
  * is plain C, which also runs on the host.
+ *
+ * After a panic, and in the debugger, a stopped CPU may hold any lock while a
+ * driver has to dump.  So then nothing is searched or changed, and all passes.
  */
 
 #include "lxfi_gate.h"
@@ -30,7 +33,7 @@ __lxfi_identify(struct lxfi_call *call, struct lxfi_module *m,
 	const struct lxfi_call *outer = LXFI_CURRENT;
 	struct lxfi_principal *p = NULL;
 
-	if (who == LXFI_NAMED && name == 0)
+	if ((who == LXFI_NAMED && name == 0) || SCHEDULER_STOPPED())
 		who = LXFI_SHARED;
 	if (who == LXFI_NAMED)
 		p = lxfi_principal_named(m, name);
@@ -69,7 +72,7 @@ __lxfi_found(uintptr_t name)
 	struct lxfi_module *m = call->lx_principal->lp_module;
 	struct lxfi_principal *p;
 
-	if (call->lx_principal != &m->lm_global)
+	if (call->lx_principal != &m->lm_global || SCHEDULER_STOPPED())
 		return;
 	if ((p = lxfi_principal_named(m, name)) == NULL) {
 		refuse(shortage, LXFI_NAME, name, 1, "a new instance", SITE);
@@ -100,7 +103,8 @@ holds_original(uint64_t type, uintptr_t base, size_t size)
 LXFI_INLINE bool
 holds(uint64_t type, uintptr_t base, size_t size)
 {
-	return (lxfi_may_use(LXFI_CURRENT->lx_principal, type, base, size) ||
+	return (SCHEDULER_STOPPED() ||
+	    lxfi_may_use(LXFI_CURRENT->lx_principal, type, base, size) ||
 	    holds_original(type, base, size));
 }
 
@@ -122,11 +126,21 @@ __lxfi_check(uint64_t type, uintptr_t base, size_t size, const char *why)
 		demand(type, base, size, why, SITE);
 }
 
+/* A module's variables outlast any instance, and so do the rights to them. */
+LXFI_INLINE struct lxfi_principal *
+heir(uintptr_t base)
+{
+	struct lxfi_principal *p = LXFI_CURRENT->lx_heir;
+	struct lxfi_module *m = p->lp_module;
+
+	return (base - m->lm_image < m->lm_image_size ? &m->lm_shared : p);
+}
+
 static __attribute__((__noinline__)) void
 give_slowly(uint64_t type, uintptr_t base, size_t size, const char *why,
     uintptr_t site, bool alone)
 {
-	struct lxfi_principal *p = LXFI_CURRENT->lx_heir;
+	struct lxfi_principal *p = heir(base);
 
 	if (!(alone ? lxfi_hand(p, type, base, size) :
 		      lxfi_grant(p, type, base, size)))
@@ -136,14 +150,16 @@ give_slowly(uint64_t type, uintptr_t base, size_t size, const char *why,
 void
 __lxfi_give(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
-	if (!lxfi_quick_give(LXFI_CURRENT->lx_heir, type, base, size))
+	if (!SCHEDULER_STOPPED() &&
+	    !lxfi_quick_give(heir(base), type, base, size))
 		give_slowly(type, base, size, why, SITE, false);
 }
 
 void
 __lxfi_hand(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
-	if (!lxfi_quick_give(LXFI_CURRENT->lx_heir, type, base, size))
+	if (!SCHEDULER_STOPPED() &&
+	    !lxfi_quick_give(heir(base), type, base, size))
 		give_slowly(type, base, size, why, SITE, true);
 }
 
@@ -162,7 +178,8 @@ take_slowly(uint64_t type, uintptr_t base, size_t size, const char *why,
 void
 __lxfi_take(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
-	if (!lxfi_quick_take(LXFI_CURRENT->lx_principal, type, base, size))
+	if (!SCHEDULER_STOPPED() &&
+	    !lxfi_quick_take(LXFI_CURRENT->lx_principal, type, base, size))
 		take_slowly(type, base, size, why, SITE);
 }
 
@@ -172,7 +189,8 @@ lend_slowly(uint64_t type, uintptr_t base, size_t size, const char *why,
 {
 	struct lxfi_call *call = LXFI_CURRENT;
 
-	if (!lxfi_lend(call->lx_borrower, &call->lx_loans, type, base, size))
+	if (!SCHEDULER_STOPPED() &&
+	    !lxfi_lend(call->lx_borrower, &call->lx_loans, type, base, size))
 		refuse(shortage, type, base, size, why, site);
 }
 
@@ -195,7 +213,7 @@ __lxfi_alias(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
 	struct lxfi_principal *named, *p = LXFI_CURRENT->lx_heir;
 
-	if (!demand(type, base, size, why, SITE))
+	if (!demand(type, base, size, why, SITE) || SCHEDULER_STOPPED())
 		return;
 	if ((named = lxfi_christen(p, base)) != NULL)
 		lxfi_principal_release(named);
@@ -209,10 +227,12 @@ __lxfi_alias(uint64_t type, uintptr_t base, size_t size, const char *why)
 void
 __lxfi_seal(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
+	if (SCHEDULER_STOPPED())
+		return;
 	if (!holds(LXFI_WRITE, base, size)) {
 		if (!holds(type, base, 1))
 			refuse(lacks, type, base, size, why, SITE);
-	} else if (lxfi_grant(LXFI_CURRENT->lx_heir, type, base, 1))
+	} else if (lxfi_grant(heir(base), type, base, 1))
 		lxfi_revoke(LXFI_WRITE, base, size);
 	else
 		refuse(shortage, type, base, size, why, SITE);
@@ -229,7 +249,7 @@ __lxfi_store(size_t site, uintptr_t address, size_t size)
 {
 	struct lxfi_principal *p = LXFI_CURRENT->lx_principal;
 
-	if (!lxfi_may_write(p, site, address, size) &&
+	if (!SCHEDULER_STOPPED() && !lxfi_may_write(p, site, address, size) &&
 	    !holds_original(LXFI_WRITE, address, size))
 		refuse(lacks, LXFI_WRITE, address, size, "a store", SITE);
 }
@@ -239,7 +259,8 @@ __lxfi_store_word(size_t site, uintptr_t address, uintptr_t value)
 {
 	struct lxfi_principal *p = LXFI_CURRENT->lx_principal;
 
-	if (lxfi_may_write(p, site, address, sizeof(value)) ||
+	if (SCHEDULER_STOPPED() ||
+	    lxfi_may_write(p, site, address, sizeof(value)) ||
 	    lxfi_may_point(p, address, value) ||
 	    holds_original(LXFI_WRITE, address, sizeof(value)))
 		return;

@@ -43,9 +43,13 @@ keep_sides(const struct lxfi_cap *cap, uintptr_t base, size_t size)
 	}
 }
 
-/* Revokes within one locked page.  Only its borrower retires a whole loan. */
+/*
+ * Revokes within one locked page: from all, or what one module has for good.
+ * Only its borrower retires a whole loan, and must know if it was given up.
+ */
 LXFI_INLINE void
-cut(uint64_t type, uintptr_t base, size_t size)
+cut(uint64_t type, uintptr_t base, size_t size, bool given_up,
+    const struct lxfi_module *only)
 {
 	for (uint32_t near = lxfi_near(base, size); near != 0;
 	    near &= near - 1) {
@@ -55,16 +59,22 @@ cut(uint64_t type, uintptr_t base, size_t size)
 
 		while ((cap = *link) != NULL) {
 			if ((type != cap->lc_type && type != LXFI_ANY) ||
-			    !lxfi_overlaps(cap, base, size)) {
+			    !lxfi_overlaps(cap, base, size) ||
+			    (only != NULL &&
+				(cap->lc_module != only || cap->lc_loan))) {
 				link = &cap->lc_next;
 			} else if (chain == LXFI_LOANS &&
 			    cap->lc_whole == cap) {
 				if (__atomic_exchange_n(&cap->lc_open,
 					LXFI_CLOSED,
-					__ATOMIC_RELAXED) != LXFI_CLOSED)
+					__ATOMIC_RELAXED) != LXFI_CLOSED) {
 					keep_sides(cap, base, size);
+					cap->lc_taken = given_up;
+				}
 				link = &cap->lc_next;
 			} else {
+				if (chain == LXFI_LOANS)
+					cap->lc_whole->lc_taken |= given_up;
 				if (cap->lc_size > size ||
 				    cap->lc_base - base > size - cap->lc_size) {
 					keep_sides(cap, base, size);
@@ -103,7 +113,7 @@ give(struct lxfi_principal *p, uint64_t type, uintptr_t base, size_t size,
 		lxfi_provide();
 		flags = lxfi_lock(&bucket->lb_lock);
 		if (alone)
-			cut(type, base, n);
+			cut(type, base, n, false, NULL);
 		given = (!alone && owns(p, type, base, n)) ||
 		    lxfi_insert(p, type, base, n, LXFI_OWNED) != NULL;
 		lxfi_unlock(&bucket->lb_lock, flags);
@@ -133,10 +143,10 @@ revoke_all(uint64_t type, uintptr_t base, size_t size)
 		n = lxfi_in_page(base, size);
 
 		/* A record that is being split is in some chain throughout. */
-		if (lxfi_near(base, n) == 0)
+		if (lxfi_near(base, n) == 0 || SCHEDULER_STOPPED())
 			continue;
 		flags = lxfi_lock(&bucket->lb_lock);
-		cut(type, base, n);
+		cut(type, base, n, type != LXFI_ANY, NULL);
 		lxfi_unlock(&bucket->lb_lock, flags);
 	}
 }
@@ -151,6 +161,16 @@ void
 lxfi_forget(uintptr_t base, size_t size)
 {
 	revoke_all(LXFI_ANY, base, size);
+}
+
+void
+lxfi_reclaim(const struct lxfi_module *m, uintptr_t base, size_t size)
+{
+	struct lxfi_bucket *bucket = lxfi_bucket(base);
+	long flags = lxfi_lock(&bucket->lb_lock);
+
+	cut(LXFI_ANY, base, size, false, m);
+	lxfi_unlock(&bucket->lb_lock, flags);
 }
 
 /* In a locked page, a record that gives p a byte. */
@@ -196,7 +216,7 @@ lxfi_take(const struct lxfi_principal *p, uint64_t type, uintptr_t base,
 		lxfi_provide();
 		flags = lxfi_lock(&bucket->lb_lock);
 		if ((held = cover(p, type, base, n) != NULL))
-			cut(type, base, n);
+			cut(type, base, n, true, NULL);
 		lxfi_unlock(&bucket->lb_lock, flags);
 	}
 	return (held);

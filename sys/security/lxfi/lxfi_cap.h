@@ -56,9 +56,10 @@ struct lxfi_cap {
 	struct lxfi_cap *lc_alike; /* a spare of its sort, or a call's loan */
 
 	/* See lxfi_loan.h. */
-	const struct lxfi_cap *lc_whole; /* the loan that it is left from */
-	bool lc_parks;			 /* it is in lm_parked */
-	bool lc_idle;			 /* and nobody has claimed it */
+	struct lxfi_cap *lc_whole; /* the loan that it is left from */
+	bool lc_taken;		   /* some of it has been given up */
+	bool lc_parks;		   /* it is in lm_parked */
+	bool lc_idle;		   /* and nobody has claimed it */
 };
 
 struct lxfi_principal {
@@ -80,9 +81,13 @@ struct lxfi_module {
 	struct lxfi_cap *lm_parked[LXFI_PARKED];
 	unsigned lm_turn; /* which of two parked loans goes next */
 	struct lxfi_principal *lm_instances;
-	struct lxfi_principal *lm_reaped; /* for new instances */
+	struct lxfi_principal *lm_reaped;  /* for new instances */
+	struct lxfi_principal *lm_reserve; /* for when there is no memory */
+	unsigned lm_reserved;
 	unsigned lm_made;
-	unsigned lm_lock; /* for lm_instances and the two after it */
+	unsigned lm_lock;   /* from lm_instances to here */
+	uintptr_t lm_image; /* where its variables are */
+	size_t lm_image_size;
 	const char *lm_name;
 };
 
@@ -220,6 +225,9 @@ bool lxfi_take(const struct lxfi_principal *, uint64_t type, uintptr_t, size_t);
 void lxfi_revoke(uint64_t type, uintptr_t, size_t);
 void lxfi_forget(uintptr_t, size_t);
 
+/* Within a page, all that a module has but its loans. */
+void lxfi_reclaim(const struct lxfi_module *, uintptr_t, size_t);
+
 /* Calls visit, under a lock, for each capability to write that byte. */
 void lxfi_writers(uintptr_t,
     void (*visit)(const struct lxfi_principal *, void *), void *);
@@ -242,6 +250,8 @@ void lxfi_replenish(void);
 
 /* lxfi_principal.c */
 void lxfi_module_init(struct lxfi_module *, const char *name);
+/* Adds zeroed memory to lm_reserve. */
+void lxfi_module_stock(struct lxfi_module *, struct lxfi_principal *);
 struct lxfi_principal *lxfi_principal_new(struct lxfi_module *);
 struct lxfi_principal *lxfi_principal_named(struct lxfi_module *, uintptr_t);
 

@@ -11,8 +11,12 @@ lxfi_settle(struct lxfi_cap *loan)
 {
 	struct lxfi_bucket *bucket = lxfi_bucket(loan->lc_base);
 	struct lxfi_cap *cap, **link = &bucket->lb_chains[LXFI_LOANS];
+	uintptr_t base = loan->lc_base;
 	bool parks = loan->lc_parks;
 	long flags = lxfi_lock(&bucket->lb_lock);
+	bool taken = loan->lc_taken;
+
+	loan->lc_taken = false;
 
 	while ((cap = *link) != NULL) {
 		if (cap->lc_whole == loan && (cap != loan || !parks))
@@ -21,6 +25,10 @@ lxfi_settle(struct lxfi_cap *loan)
 			link = &cap->lc_next;
 	}
 	lxfi_unlock(&bucket->lb_lock, flags);
+
+	/* Or to make a mutex of lent bytes, and destroy it, would keep them. */
+	if (taken && loan->lc_type == LXFI_WRITE)
+		lxfi_reclaim(loan->lc_module, base, loan->lc_size);
 	if (parks)
 		lxfi_park(loan);
 }

@@ -29,13 +29,8 @@ static inline void
 lxfi_lock_nested(unsigned *lock)
 {
 	while (__atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE) != 0) {
-		while (__atomic_load_n(lock, __ATOMIC_RELAXED) != 0) {
-			/* After a panic the owner has stopped, and a driver may
-			 * have to dump. */
-			if (SCHEDULER_STOPPED())
-				return;
+		while (__atomic_load_n(lock, __ATOMIC_RELAXED) != 0)
 			cpu_spinwait();
-		}
 	}
 }
 

@@ -11,6 +11,7 @@
 #include <sys/kernel.h>
 #include <sys/lock.h>
 #include <sys/malloc.h>
+#include <sys/mbuf.h>
 #include <sys/mutex.h>
 #include <sys/proc.h>
 #include <sys/socket.h>
@@ -61,6 +62,13 @@ lxfi_original(uintptr_t address)
 	return (address);
 }
 
+/* An item of zone_pack keeps its cluster, which is never freed by itself. */
+static __always_inline uintptr_t
+cluster(const struct mbuf *m)
+{
+	return ((uintptr_t)m->m_ext.ext_buf);
+}
+
 /* False for nearly every item that the kernel frees. */
 static __always_inline bool
 may_be_held(uma_zone_t zone, void *item)
@@ -68,7 +76,9 @@ may_be_held(uma_zone_t zone, void *item)
 	uintptr_t base = (uintptr_t)item;
 
 	return (__predict_false(lxfi_tracked(base) ||
-	    base % LXFI_PAGE_SIZE + zone->uz_size > LXFI_PAGE_SIZE));
+	    base % LXFI_PAGE_SIZE + zone->uz_size > LXFI_PAGE_SIZE ||
+	    (zone == zone_pack && item != NULL &&
+		lxfi_tracked(cluster(item)))));
 }
 
 /*
@@ -80,6 +90,8 @@ forget_item(uma_zone_t zone, void *item)
 {
 	if (item != NULL && (zone->uz_flags & UMA_ZFLAG_CACHE) == 0)
 		lxfi_forget((uintptr_t)item, zone->uz_size);
+	if (item != NULL && zone == zone_pack)
+		lxfi_forget(cluster(item), MCLBYTES);
 }
 
 void

@@ -3,7 +3,7 @@
  *
  * The isolated modules.  adelie-lxfi.rules has the kernel linker come here just
  * before a module's first code runs, and just after its last.  A thread
- * reclaims dead instances and tops up the table's reserve.
+ * reclaims dead instances and tops up the reserves.
  */
 
 #include <sys/param.h>
@@ -19,6 +19,7 @@
 #include "lxfi_lock.h"
 
 #define TIDY_HZ 10
+#define RESERVE 16 /* instances for each module */
 
 struct isolated {
 	struct lxfi_module module;
@@ -42,6 +43,15 @@ SYSCTL_NODE(_security, OID_AUTO, lxfi, CTLFLAG_RD | CTLFLAG_MPSAFE, NULL,
     "Module isolation");
 
 static void
+stock(struct lxfi_module *m)
+{
+	while (LXFI_READ(m->lm_reserved) < RESERVE)
+		lxfi_module_stock(m,
+		    malloc(sizeof(struct lxfi_principal), M_LXFI,
+			M_WAITOK | M_ZERO));
+}
+
+static void
 isolate(linker_file_t lf, const struct lxfi_grant *grant,
     const struct lxfi_grant *end)
 {
@@ -54,6 +64,9 @@ isolate(linker_file_t lf, const struct lxfi_grant *grant,
 	if ((suffix = strstr(m->name, ".ko")) != NULL)
 		*suffix = '\0';
 	lxfi_module_init(&m->module, m->name);
+	m->module.lm_image = (uintptr_t)lf->address;
+	m->module.lm_image_size = lf->size;
+	stock(&m->module);
 	for (; grant < end; grant++) {
 		if (grant->lg_type == LXFI_MODULE_GRANT)
 			*(struct lxfi_module **)grant->lg_base = &m->module;
@@ -112,6 +125,7 @@ lxfi_tidy(void)
 	for (;;) {
 		TAILQ_FOREACH (m, &modules, link) {
 			lxfi_module_reap(&m->module);
+			stock(&m->module);
 			lxfi_replenish();
 		}
 		sx_sleep(&modules, &modules_lock, 0, "-",

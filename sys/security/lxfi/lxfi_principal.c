@@ -34,6 +34,19 @@ lxfi_module_init(struct lxfi_module *m, const char *name)
 	m->lm_name = name;
 }
 
+void
+lxfi_module_stock(struct lxfi_module *m, struct lxfi_principal *p)
+{
+	long flags;
+
+	principal_init(p, m);
+	flags = lxfi_lock(&m->lm_lock);
+	p->lp_next = m->lm_reserve;
+	m->lm_reserve = p;
+	LXFI_SET(m->lm_reserved, m->lm_reserved + 1);
+	lxfi_unlock(&m->lm_lock, flags);
+}
+
 /* An instance with no name and one reference, or NULL. */
 struct lxfi_principal *
 lxfi_principal_new(struct lxfi_module *m)
@@ -45,10 +58,16 @@ lxfi_principal_new(struct lxfi_module *m)
 		m->lm_reaped = p->lp_next;
 	else {
 		lxfi_unlock(&m->lm_lock, flags);
-		if ((p = lxfi_alloc(sizeof(*p))) == NULL)
-			return (NULL);
-		principal_init(p, m);
+		if ((p = lxfi_alloc(sizeof(*p))) != NULL)
+			principal_init(p, m);
 		flags = lxfi_lock(&m->lm_lock);
+		if (p == NULL && (p = m->lm_reserve) != NULL) {
+			m->lm_reserve = p->lp_next;
+			LXFI_SET(m->lm_reserved, m->lm_reserved - 1);
+		} else if (p == NULL) {
+			lxfi_unlock(&m->lm_lock, flags);
+			return (NULL);
+		}
 	}
 	__atomic_store_n(&p->lp_refs, 1, __ATOMIC_RELEASE);
 	p->lp_number = ++m->lm_made;
@@ -120,6 +139,10 @@ lxfi_module_fini(struct lxfi_module *m)
 	while ((p = m->lm_reaped) != NULL) {
 		m->lm_reaped = p->lp_next;
 		lxfi_disown(p);
+		lxfi_free(p);
+	}
+	while ((p = m->lm_reserve) != NULL) {
+		m->lm_reserve = p->lp_next;
 		lxfi_free(p);
 	}
 	lxfi_disown(&m->lm_global);

@@ -71,20 +71,21 @@ void
 lxfi_measure(struct lxfi_principal *p, struct lxfi_usage *usage)
 {
 	long flags = lxfi_lock(&p->lp_lock);
+	const struct lxfi_cap *cap = p->lp_caps;
 
+	/* New records go before the first, and none leaves. */
+	lxfi_unlock(&p->lp_lock, flags);
 	*usage = (struct lxfi_usage){ { 0 } };
-	for (struct lxfi_cap *cap = p->lp_caps; cap != NULL;
-	    cap = cap->lc_sibling) {
+	for (; cap != NULL; cap = cap->lc_sibling) {
 		if (LXFI_READ(cap->lc_open) != LXFI_CLOSED)
 			usage->lu_count[LXFI_KIND(cap->lc_type)] +=
 			    cap->lc_type == LXFI_WRITE ? cap->lc_size : 1;
 	}
-	lxfi_unlock(&p->lp_lock, flags);
 }
 
-/* Retires p's records, but for its parked loans.  False if there was none. */
+/* Retires p's WRITEs, or all but its parked loans.  False if there was none. */
 static bool
-sweep(struct lxfi_principal *p)
+sweep(struct lxfi_principal *p, bool all)
 {
 	long flags = lxfi_lock(&p->lp_lock);
 	bool found = false;
@@ -94,7 +95,8 @@ sweep(struct lxfi_principal *p)
 		struct lxfi_bucket *bucket;
 		unsigned chain;
 
-		if (cap->lc_spare || cap->lc_loan)
+		if (cap->lc_spare || cap->lc_loan ||
+		    !(all || cap->lc_type == LXFI_WRITE))
 			continue;
 		found = true;
 		bucket = lxfi_bucket(cap->lc_base);
@@ -103,7 +105,8 @@ sweep(struct lxfi_principal *p)
 		flags = lxfi_lock(&bucket->lb_lock);
 		for (struct lxfi_cap **link = &bucket->lb_chains[chain];
 		    *link != NULL;) {
-			if ((*link)->lc_owner == p)
+			if ((*link)->lc_owner == p &&
+			    (all || (*link)->lc_type == LXFI_WRITE))
 				lxfi_retire(link, chain);
 			else
 				link = &(*link)->lc_next;
@@ -118,8 +121,11 @@ sweep(struct lxfi_principal *p)
 void
 lxfi_strip(struct lxfi_principal *p)
 {
-	/* Another thread's revocation may split a record behind the sweep. */
-	while (sweep(p))
+	/*
+	 * Another thread's revocation may split a record behind the sweep.
+	 * WRITEs go first, or lxfi_writer.c could find one whose CALL has gone.
+	 */
+	while (sweep(p, false) || sweep(p, true))
 		continue;
 }
 

@@ -107,6 +107,12 @@ check_writers(uintptr_t slot, uintptr_t function, const char *fields,
 	while (advance(&r, LXFI_WRITE)) {
 		if (function == 0 || may_give(r.module, function, fields))
 			continue;
+		/* The module may have gone meanwhile, its WRITEs first. */
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		if (LXFI_READ(lxfi_bucket(slot)->lb_retired) != r.retired) {
+			restart(&r);
+			continue;
+		}
 		lxfi_violation(
 		    &(struct lxfi_violation){ .lv_principal = r.owner,
 			.lv_type = LXFI_CALL,
