@@ -217,12 +217,21 @@ void Returns::chooseLikeliest(const Linked &Draft) {
       ++Sites[Standing.contains(Label) ? Standing.at(Label) : Label];
     });
   });
-  for (const cfi_pair &Pair : drop_begin(Pairs)) {
-    Node Own = -Pair.cp_check;
+  auto Consider = [&](Node Own, Node Site) {
     Node &Best = Likeliest.try_emplace(Own, Own).first->second;
-    if (Sites.lookup(Pair.cp_site) > Sites.lookup(Best))
-      Best = Pair.cp_site;
+    if (Sites.lookup(Site) > Sites.lookup(Best))
+      Best = Site;
+  };
+  if (!Pairs.empty()) {
+    for (const cfi_pair &Pair : drop_begin(Pairs))
+      Consider(-Pair.cp_check, Pair.cp_site);
+    return;
   }
+  // These pairs of a module's are certain. Most lead from a function to its
+  // movable body, which other units call under the function's label.
+  for (const cfi_lead &Lead : Leads)
+    if (CFI_CLASS_OF(Lead.cl_to) == CFI_CLASS_CODE)
+      Consider(Lead.cl_to, Lead.cl_from);
 }
 
 Returns::Returns(const Facts &All, const Linked &Draft, const Policy &P,
@@ -243,9 +252,8 @@ Returns::Returns(const Facts &All, const Linked &Draft, const Policy &P,
   Leads.erase(std::unique(Leads.begin(), Leads.end(),
                           [&](auto &A, auto &B) { return Key(A) == Key(B); }),
               Leads.end());
-  if (!Solved)
-    return;
-  solve(P, *Solved);
+  if (Solved)
+    solve(P, *Solved);
   if (O.Kind == CFI_IMAGE_PROGRAM) {
     shareLabels(P);
     Leads.clear();

@@ -97,7 +97,10 @@ void ReturnAudit::matchCheck(uint64_t Last) {
     if (!A.Match.isRoutine(Callee, P.Search))
       A.problem(G.Start,
                 "the check calls " + B.place(Callee) + ", not " + P.Search);
-    if (Likeliest != Own && !Out.Allowed.has(Own, Likeliest))
+    // A module has no pairs, but the loader makes one of each lead.
+    if (Likeliest != Own &&
+        !(A.Policy.Kind == CFI_IMAGE_MODULE ? Leads.has(Likeliest, Own)
+                                            : Out.Allowed.has(Own, Likeliest)))
       A.problem(G.Start, "the check first tries the label " + hex(Likeliest) +
                              ", which no pair gives it");
     G.Transfers = {Last};
@@ -147,6 +150,9 @@ void ReturnAudit::checkTable() {
 }
 
 void ReturnAudit::findChecks() {
+  for (cfi_lead L : Policy.Leads)
+    Leads.add(L.cl_from, L.cl_to);
+  Leads.seal();
   checkTable();
   for (uint64_t Address :
        concat<const uint64_t>(A.Code.Returns, A.Code.Indirect))

@@ -36,9 +36,7 @@ void ReturnAudit::nameLabels() {
   }
   for (auto [Own, Site] : Out.Allowed.all())
     Takers.add(Site, Own);
-  for (cfi_lead L : Policy.Leads)
-    Leads.add(L.cl_from, L.cl_to);
-  for (Relation *R : {&Named, &Bound, &Checks, &ChecksIn, &Takers, &Leads})
+  for (Relation *R : {&Named, &Bound, &Checks, &ChecksIn, &Takers})
     R->seal();
 
   // A weak function that another replaces stays behind, without its name.
