@@ -9,11 +9,10 @@ The counts say nothing of cache, TLB or branch predictor costs.
 """
 
 import argparse
-import subprocess
 from pathlib import Path
 
-VM = Path(__file__).resolve().parents[1] / "release/adelie-vm"
-PROGRAMS = "/usr/libexec/adelie"
+from guests import PROGRAMS, Samples, measure
+
 DISK = "/dev/diskid/DISK-ADELIE-NVME"
 ECHO = "10.0.2.100"
 PERIOD = 5_000_000
@@ -25,8 +24,6 @@ LOADS = [
     ("nvme", "read", 131072, DISK),
 ]
 MODULES = sorted({module for module, *_ in LOADS})
-
-Counts = dict[str, list[float]]
 
 
 def script(moving: bool) -> str:
@@ -49,16 +46,8 @@ def script(moving: bool) -> str:
     return "\n".join(lines)
 
 
-def count(image: Path, moving: bool) -> Counts:
-    options = ["--image", str(image), "--count-instructions", "--device", "nvme"]
-    done = subprocess.run(
-        [VM, "run", *options, "--", "sh", "-ec", script(moving)], stdout=subprocess.PIPE, text=True
-    )
-    if done.returncode != 0:
-        raise SystemExit(f"{done.stdout}{image}: the benchmark failed")
-    return {
-        name: list(map(float, rest)) for name, *rest in map(str.split, done.stdout.splitlines())
-    }
+def count(image: Path, moving: bool) -> Samples:
+    return measure(image, script(moving), "--count-instructions", "--device=nvme")
 
 
 def spread(quartiles: list[float]) -> str:
@@ -66,7 +55,8 @@ def spread(quartiles: list[float]) -> str:
     return f"{low:9.0f}{high / low - 1:+6.1%}"
 
 
-def report(base: Counts, counts: Counts) -> None:
+def report(stock_run: Samples, run: Samples) -> None:
+    base, counts = ({name: rows[0] for name, rows in r.items()} for r in (stock_run, run))
     (stock,), (pinned,) = base["pinned-ioctl"], counts["pinned-ioctl"]
     print(f"{'null ioctl':20}{'count':>8}{'over baseline':>15}{'over pinned':>13}")
     print(f"{'baseline':20}{stock:8.0f}")

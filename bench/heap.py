@@ -8,11 +8,13 @@ say nothing of cache, TLB or branch predictor costs.
 import argparse
 from pathlib import Path
 
-from counting import counts
+from guests import PROGRAMS, counts
 
-JOB = """set -e
+JOB = f"""
 echo heap-KiB $(($(sysctl -n vm.uma_kmem_total) / 1024))
-/usr/libexec/adelie/web
+{PROGRAMS}/web 100
+printf "web-10000-requests "
+{PROGRAMS}/meter instructions {PROGRAMS}/web 1000
 kldload heap_bench
 sysctl -n debug.heap_bench
 """
@@ -30,9 +32,9 @@ def main() -> None:
     base = counts(args.baseline or args.image, JOB, "--set", "security.kruiser.enabled=0")
     watched = counts(args.image, JOB)
 
-    print(f"{'':24}{'without':>10}{'with':>10}")
+    print(f"{'':24}{'without':>12}{'with':>12}")
     for name, n in base.items():
-        print(f"{name:24}{n:10}{watched[name]:10}{watched[name] / n:8.3f}")
+        print(f"{name:24}{n:12}{watched[name]:12}{watched[name] / n:8.3f}")
 
 
 if __name__ == "__main__":

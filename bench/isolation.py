@@ -10,9 +10,9 @@ The counts say nothing of cache, TLB or branch predictor costs.
 import argparse
 from pathlib import Path
 
-from counting import counts
+from guests import PROGRAMS, counts
 
-BURST = "/usr/libexec/adelie/burst"
+BURST = f"{PROGRAMS}/burst"
 HTCP = "sysctl net.inet.tcp.cc.algorithm=htcp"
 # The drivers that pass packets between two cards: adelie-vm's device, and the cards.
 PAIRS = {

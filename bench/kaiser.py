@@ -9,11 +9,9 @@ costs the TLB.
 import argparse
 from pathlib import Path
 
-from counting import counts
+from guests import PROGRAMS, counts
 
-GUEST = "/usr/libexec/adelie"
-
-PROGRAMS = {
+COMMANDS = {
     "awk": "awk 'BEGIN { for (i = 0; i < 1000000; i++) sum += i * i % 7 }'",
     "bc": "bc -lq -e 'scale = 1500; x = 4 * a(1)' -e quit",
     "bzip2": "bzip2 -fk /tmp/input",
@@ -24,9 +22,10 @@ PROGRAMS = {
 
 def count(image: Path, *options: str) -> dict[str, int]:
     # The first run of each reads its files from the disk.
-    script = ["set -e", "jot 200000 >/tmp/input", f"{GUEST}/syscalls | grep null-call"]
-    for name, command in PROGRAMS.items():
-        script += [f"{command} >/dev/null", f"echo {name} $({GUEST}/busy {command} | tail -1)"]
+    script = ["jot 200000 >/tmp/input", f"{PROGRAMS}/syscalls | grep null-call"]
+    for name, command in COMMANDS.items():
+        script += [f"{command} >/dev/null", f"printf '{name} '"]
+        script += [f"{PROGRAMS}/meter instructions {command}"]
     return counts(image, "; ".join(script), *options)
 
 

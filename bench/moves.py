@@ -6,11 +6,10 @@ the other CPUs' part in a shootdown, and they say nothing of refilling the TLB.
 """
 
 import argparse
-import subprocess
+import shlex
 from pathlib import Path
 
-VM = Path(__file__).resolve().parents[1] / "release/adelie-vm"
-SCRIPT = 'kldload -n "$@" && /usr/libexec/adelie/moves "$@"'
+from guests import PROGRAMS, counts
 
 
 def main() -> None:
@@ -18,10 +17,9 @@ def main() -> None:
     parser.add_argument("image", type=Path)
     parser.add_argument("modules", nargs="+")
     args = parser.parse_args()
-    guest = ["sh", "-c", SCRIPT, "sh", *args.modules]
-    done = subprocess.run([VM, "run", "--image", args.image, "--count-instructions", "--", *guest])
-    if done.returncode != 0:
-        raise SystemExit(f"{args.image}: the benchmark failed")
+    modules = shlex.join(args.modules)
+    for name, n in counts(args.image, f"kldload -n {modules}; {PROGRAMS}/moves {modules}").items():
+        print(name, n)
 
 
 if __name__ == "__main__":

@@ -81,9 +81,12 @@ static void mmap_fault(void) {
   MUST(munmap(__DEVOLATILE(void *, page), PAGE_SIZE));
 }
 
+/* Every second segment is acknowledged, so rounds of one would not be alike. */
 static void tcp_loopback(void) {
-  MUST(write(client, buffer, 512));
-  MUST(recv(server, buffer, 512, MSG_WAITALL));
+  for (int i = 0; i < 2; i++) {
+    MUST(write(client, buffer, 512));
+    MUST(recv(server, buffer, 512, MSG_WAITALL));
+  }
 }
 
 static void prepare(void) {
@@ -152,7 +155,7 @@ int main(int argc, char **argv) {
   measure("fork", fork_wait);
   measure("exec", fork_exec);
   measure("mmap-fault", mmap_fault);
-  measure("tcp", tcp_loopback);
+  measure("tcp-loopback", tcp_loopback);
   MUST(unlink(PATH));
   return (0);
 }

@@ -1,10 +1,11 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * A web server and its clients over loopback, for a guest whose time-stamp
- * counter counts instructions. Each request has its own connection and gets a
- * file of 3.7 KB. Prints the mean count of one request, which takes in all else
- * that the kernel does meanwhile. Nearly none of it is in user mode.
+ * usage: web BATCHES
+ *
+ * A web server and its clients over loopback, ten at a time.  Each request has
+ * its own connection and gets a file of 3.7 KB.  Nearly none of the work is in
+ * user mode.
  */
 
 #include <sys/socket.h>
@@ -17,14 +18,12 @@
 #include <err.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define PATH "/tmp/web.html"
 #define PAGE_BYTES 3700
 #define CLIENTS 10
-#define WARM_BATCHES 100
-#define BATCHES 1000
 
 #define MUST(call)                                                             \
   do {                                                                         \
@@ -72,12 +71,13 @@ static void fetch(int batches) {
   }
 }
 
-int main(void) {
+int main(int argc, char **argv) {
   socklen_t size = sizeof(address);
-  unsigned long long start;
   int file, listener;
   pid_t server;
 
+  if (argc != 2)
+    errx(2, "usage: web batches");
   MUST(file = open(PATH, O_WRONLY | O_CREAT | O_TRUNC, 0600));
   MUST(write(file, buffer, PAGE_BYTES));
   address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
@@ -89,11 +89,7 @@ int main(void) {
   if (server == 0)
     serve(listener);
 
-  fetch(WARM_BATCHES);
-  start = __builtin_ia32_rdtsc();
-  fetch(BATCHES);
-  printf("web-request %llu\n",
-         (__builtin_ia32_rdtsc() - start) / (BATCHES * CLIENTS));
+  fetch(atoi(argv[1]));
   MUST(kill(server, SIGTERM));
   MUST(waitpid(server, NULL, 0));
   return 0;
