@@ -38,7 +38,7 @@ case $PREFIX in
 /usr | /usr/local) : "${TESTSBASE:=/usr/tests}" ;;
 *) : "${TESTSBASE:=$PREFIX/tests}" ;;
 esac
-if [ -f /usr/include/atf-c.h ]; then
+if [ -f /usr/include/atf-c.h ] && [ -f /usr/share/mk/atf.test.mk ]; then
 	for suite in tests/sys/*/; do
 		mkdir -p "$DESTDIR$TESTSBASE/${suite#tests/}"
 		native "$suite" TESTSBASE="$TESTSBASE"
