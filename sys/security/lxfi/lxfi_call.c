@@ -33,7 +33,7 @@ __lxfi_identify(struct lxfi_call *call, struct lxfi_module *m,
 	const struct lxfi_call *outer = LXFI_CURRENT;
 	struct lxfi_principal *p = NULL;
 
-	if ((who == LXFI_NAMED && name == 0) || SCHEDULER_STOPPED())
+	if ((who == LXFI_NAMED && name == 0) || lxfi_halted())
 		who = LXFI_SHARED;
 	if (who == LXFI_NAMED)
 		p = lxfi_principal_named(m, name);
@@ -72,7 +72,7 @@ __lxfi_found(uintptr_t name)
 	struct lxfi_module *m = call->lx_principal->lp_module;
 	struct lxfi_principal *p;
 
-	if (call->lx_principal != &m->lm_global || SCHEDULER_STOPPED())
+	if (call->lx_principal != &m->lm_global || lxfi_halted())
 		return;
 	if ((p = lxfi_principal_named(m, name)) == NULL) {
 		refuse(shortage, LXFI_NAME, name, 1, "a new instance", SITE);
@@ -103,7 +103,7 @@ holds_original(uint64_t type, uintptr_t base, size_t size)
 LXFI_INLINE bool
 holds(uint64_t type, uintptr_t base, size_t size)
 {
-	return (SCHEDULER_STOPPED() ||
+	return (lxfi_halted() ||
 	    lxfi_may_use(LXFI_CURRENT->lx_principal, type, base, size) ||
 	    holds_original(type, base, size));
 }
@@ -150,16 +150,14 @@ give_slowly(uint64_t type, uintptr_t base, size_t size, const char *why,
 void
 __lxfi_give(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
-	if (!SCHEDULER_STOPPED() &&
-	    !lxfi_quick_give(heir(base), type, base, size))
+	if (!lxfi_halted() && !lxfi_quick_give(heir(base), type, base, size))
 		give_slowly(type, base, size, why, SITE, false);
 }
 
 void
 __lxfi_hand(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
-	if (!SCHEDULER_STOPPED() &&
-	    !lxfi_quick_give(heir(base), type, base, size))
+	if (!lxfi_halted() && !lxfi_quick_give(heir(base), type, base, size))
 		give_slowly(type, base, size, why, SITE, true);
 }
 
@@ -178,7 +176,7 @@ take_slowly(uint64_t type, uintptr_t base, size_t size, const char *why,
 void
 __lxfi_take(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
-	if (!SCHEDULER_STOPPED() &&
+	if (!lxfi_halted() &&
 	    !lxfi_quick_take(LXFI_CURRENT->lx_principal, type, base, size))
 		take_slowly(type, base, size, why, SITE);
 }
@@ -189,7 +187,7 @@ lend_slowly(uint64_t type, uintptr_t base, size_t size, const char *why,
 {
 	struct lxfi_call *call = LXFI_CURRENT;
 
-	if (!SCHEDULER_STOPPED() &&
+	if (!lxfi_halted() &&
 	    !lxfi_lend(call->lx_borrower, &call->lx_loans, type, base, size))
 		refuse(shortage, type, base, size, why, site);
 }
@@ -213,7 +211,7 @@ __lxfi_alias(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
 	struct lxfi_principal *named, *p = LXFI_CURRENT->lx_heir;
 
-	if (!demand(type, base, size, why, SITE) || SCHEDULER_STOPPED())
+	if (!demand(type, base, size, why, SITE) || lxfi_halted())
 		return;
 	if ((named = lxfi_christen(p, base)) != NULL)
 		lxfi_principal_release(named);
@@ -227,7 +225,7 @@ __lxfi_alias(uint64_t type, uintptr_t base, size_t size, const char *why)
 void
 __lxfi_seal(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
-	if (SCHEDULER_STOPPED())
+	if (lxfi_halted())
 		return;
 	if (!holds(LXFI_WRITE, base, size)) {
 		if (!holds(type, base, 1))
@@ -249,7 +247,7 @@ __lxfi_store(size_t site, uintptr_t address, size_t size)
 {
 	struct lxfi_principal *p = LXFI_CURRENT->lx_principal;
 
-	if (!SCHEDULER_STOPPED() && !lxfi_may_write(p, site, address, size) &&
+	if (!lxfi_halted() && !lxfi_may_write(p, site, address, size) &&
 	    !holds_original(LXFI_WRITE, address, size))
 		refuse(lacks, LXFI_WRITE, address, size, "a store", SITE);
 }
@@ -259,8 +257,7 @@ __lxfi_store_word(size_t site, uintptr_t address, uintptr_t value)
 {
 	struct lxfi_principal *p = LXFI_CURRENT->lx_principal;
 
-	if (SCHEDULER_STOPPED() ||
-	    lxfi_may_write(p, site, address, sizeof(value)) ||
+	if (lxfi_halted() || lxfi_may_write(p, site, address, sizeof(value)) ||
 	    lxfi_may_point(p, address, value) ||
 	    holds_original(LXFI_WRITE, address, sizeof(value)))
 		return;

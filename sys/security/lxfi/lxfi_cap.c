@@ -143,7 +143,7 @@ revoke_all(uint64_t type, uintptr_t base, size_t size)
 		n = lxfi_in_page(base, size);
 
 		/* A record that is being split is in some chain throughout. */
-		if (lxfi_near(base, n) == 0 || SCHEDULER_STOPPED())
+		if (lxfi_near(base, n) == 0 || lxfi_halted())
 			continue;
 		flags = lxfi_lock(&bucket->lb_lock);
 		cut(type, base, n, type != LXFI_ANY, NULL);

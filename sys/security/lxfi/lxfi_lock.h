@@ -15,12 +15,16 @@
 #include <sys/proc.h>
 
 #include <machine/cpu.h>
+
+/* After a panic, or in the debugger; see lxfi_halt.c. */
+extern const volatile int lxfi_halts;
+#define lxfi_halted() __predict_false(lxfi_halts != 0)
 #else
 #include <sched.h>
 
 #define intr_disable()	    0
 #define intr_restore(flags) ((void)(flags))
-#define SCHEDULER_STOPPED() 0
+#define lxfi_halted()	    0
 #define cpu_spinwait()	    sched_yield()
 #endif
 
