@@ -73,11 +73,13 @@ MODULES = {
         ],
         {"write": f"{BURST} write /tmp/msdosfs/file", "reread": f"{BURST} read /tmp/msdosfs/file"},
     ),
+    "accf_data": ([], {"connection": f"{BURST} connect dataready"}),
+    "accf_dns": ([], {"connection": f"{BURST} connect dnsready"}),
     "cc_htcp": (
         [HTCP],
         {
             "tcp-stream": f"{BURST} stream 127.0.0.1",
-            "connection": "/usr/libexec/adelie/web | cut -d ' ' -f 2",
+            "connection": f"{BURST} connect none",
         },
     ),
 }

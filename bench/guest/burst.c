@@ -3,6 +3,7 @@
  *
  * usage: burst send ADDRESS
  *        burst pass | stream ADDRESS [JAIL]
+ *        burst connect FILTER | none
  *        burst read | write FILE
  *
  * Prints the instructions that the whole machine runs for one small operation,
@@ -13,8 +14,8 @@
  *	send	a UDP packet of 18 bytes, which makes the shortest frame
  *	pass	the same, also received at that address, which may be a jail's
  *	stream	64 KB over TCP, likewise sent and received
- *	read	4 KB
- *	write	4 KB
+ *	connect	a TCP connection over loopback, through that accept filter,
+ *which carries a query of 18 bytes read	4 KB write	4 KB
  */
 
 #include <sys/param.h>
@@ -37,6 +38,7 @@
 #define PACKET 18
 #define WARM_UP 5
 #define BURSTS 31
+#define CONNECTIONS 16
 
 #define MUST(call)                                                             \
   do {                                                                         \
@@ -53,6 +55,7 @@ static const struct load {
     {"send", SOCK_DGRAM, 128, 0, PACKET},
     {"pass", SOCK_DGRAM, 128, 128, PACKET},
     {"stream", SOCK_STREAM, 2, 2, 65536},
+    {"connect", SOCK_STREAM, 0, 0, PACKET},
     {"read", 0, 0, 32, 4096},
     {"write", 0, 32, 0, 4096},
 };
@@ -106,21 +109,61 @@ static int burst(const struct load *load) {
   return ((work_done() - before) / MAX(load->writes, load->reads));
 }
 
+static struct sockaddr_in server = {.sin_family = AF_INET};
+
+static void serve(const char *name) {
+  struct accept_filter_arg filter = {"", ""};
+  socklen_t size = sizeof(server);
+
+  server.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  in = open_socket(SOCK_STREAM);
+  MUST(bind(in, (struct sockaddr *)&server, size));
+  MUST(getsockname(in, (struct sockaddr *)&server, &size));
+  MUST(listen(in, 1));
+  strlcpy(filter.af_name, name, sizeof(filter.af_name));
+  if (strcmp(name, "none") != 0)
+    MUST(setsockopt(in, SOL_SOCKET, SO_ACCEPTFILTER, &filter, sizeof(filter)));
+  /* A query of DNS's starts with the length of the rest. */
+  buffer[1] = PACKET - 2;
+}
+
+static int connections(const struct load *load) {
+  uint64_t before = work_done();
+
+  for (int i = 0; i < CONNECTIONS; i++) {
+    int accepted;
+
+    MUST(out = socket(AF_INET, load->type, 0));
+    MUST(connect(out, (struct sockaddr *)&server, sizeof(server)));
+    MUST(write(out, buffer, load->size));
+    MUST(accepted = accept(in, NULL, NULL));
+    if (read(accepted, buffer, load->size) != load->size)
+      err(1, "read");
+    close(accepted);
+    close(out);
+  }
+  return ((work_done() - before) / CONNECTIONS);
+}
+
 static int ascending(const void *a, const void *b) {
   return (*(const int *)a - *(const int *)b);
 }
 
 int main(int argc, char **argv) {
   const struct load *load = loads;
+  int (*measure)(const struct load *) = burst;
   int counts[BURSTS];
 
   if (argc != 3 && argc != 4)
     errx(2, "usage: burst load place [jail]");
   while (strcmp(load->name, argv[1]) != 0)
     if (++load == loads + nitems(loads))
-      errx(2, "%s: not send, pass, stream, read or write", argv[1]);
+      errx(2, "%s: not send, pass, stream, connect, read or write", argv[1]);
   idle_start();
-  if (load->type != 0)
+  if (strcmp(load->name, "connect") == 0) {
+    serve(argv[2]);
+    measure = connections;
+  } else if (load->type != 0)
     join(load, argv[2], argv[3]);
   else if ((in = out = open(argv[2], load->writes ? O_RDWR : O_RDONLY)) == -1)
     err(1, "%s", argv[2]);
@@ -133,7 +176,7 @@ int main(int argc, char **argv) {
     usleep(1000);
   }
   for (int i = -WARM_UP; i < BURSTS; i++)
-    counts[MAX(i, 0)] = burst(load);
+    counts[MAX(i, 0)] = measure(load);
   qsort(counts, BURSTS, sizeof(*counts), ascending);
   printf("%d\n", counts[BURSTS / 2]);
   return (0);

@@ -16,7 +16,7 @@ from itertools import pairwise
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-FEATURES = {"cfi_tables", "cfi_returns", "cfi_state", "rerand", "kaiser", "kruiser"}
+FEATURES = {"cfi_tables", "cfi_returns", "cfi_state", "rerand", "kaiser", "kruiser", "lxfi"}
 WORKERS = ("network", "disk", "modules", "memory", "suites")
 ALARMS = ("cfi.violations", "lxfi.violations", "kruiser.findings", "kruiser.lost")
 PAGE = 4096

@@ -143,8 +143,7 @@ measure()
 	echo "rerand $(kldrerand status --libxo json)"
 }
 
-for switch in cfi.enforce kaiser.enabled kruiser.enabled \
-    $(sysctl -Nq kern.features.lxfi >/dev/null && echo lxfi.enforce); do
+for switch in cfi.enforce kaiser.enabled kruiser.enabled lxfi.enforce; do
 	[ "$(sysctl -n security.$switch)" = 1 ] ||
 	    { echo "security.$switch is not on" >&2; exit 1; }
 done
