@@ -20,6 +20,8 @@ FEATURES = {"cfi_tables", "cfi_returns", "cfi_state", "rerand", "kaiser", "kruis
 WORKERS = ("network", "disk", "modules", "memory", "suites")
 ALARMS = ("cfi.violations", "lxfi.violations", "kruiser.findings", "kruiser.lost")
 PAGE = 4096
+# Processes and cached files get their pages from this zone too. The kernel's count as wired.
+PAGE_ALLOCATOR = "vm pgcache"
 # One kind of memory leaks if it grows in every phase, and by this much in all.
 STEADY_BYTES = 256 << 10
 # Wired memory, less the buffer cache, may not grow by more than this in any manner.
@@ -51,7 +53,8 @@ class Phase:
                 self.memory[f"malloc type {each['type'].strip()}"] += each["memory-use"]
         elif kind == "zones":
             for each in json.loads(text)["vmstat"]["memory-zone-statistics"]["zone"]:
-                self.memory[f"zone {each['name']}"] += each["size"] * each["used"]
+                if each["name"] != PAGE_ALLOCATOR:
+                    self.memory[f"zone {each['name']}"] += each["size"] * each["used"]
         elif kind == "rerand":
             self.moves = sum(each["moves"] for each in json.loads(text)["kldrerand"]["module"])
 

@@ -12,6 +12,8 @@ LEAK = 100_000
 def report(n, *, temp=4096, mbufs=10, wired=9000, rounds=3, moves=None, result="passed", alarm=""):
     malloc = {"malloc-statistics": {"memory": [{"type": "temp", "memory-use": temp}]}}
     zones = {"memory-zone-statistics": {"zone": [{"name": "mbuf", "size": 256, "used": mbufs}]}}
+    cached_files = {"name": "vm pgcache", "size": 4096, "used": n * 1000}
+    zones["memory-zone-statistics"]["zone"].append(cached_files)
     return [
         *(f"worker {name} {rounds if name == 'disk' else 1} 0" for name in WORKERS),
         f"case {result} fifo/fifo_io:main",
