@@ -103,7 +103,10 @@ sdt_body()
 	    -n 'rerand_test:::request { @[stack()] = count(); }'
 
 	# Its guarded call is no tail call, so sdt_probe() keeps a frame.
-	has_frames out '^sdt_probe handle_compute.movable sysctl_root.* amd64_syscall'
+	# FreeBSD 14 has no such function, and leaves out the probe's own.
+	first='sdt_probe handle_compute.movable '
+	[ "$(uname -K)" -ge 1500000 ] || first=
+	has_frames out "^${first}sysctl_root.* amd64_syscall"
 	atf_check grep -qx ' *2000' out
 }
 
