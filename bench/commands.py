@@ -108,10 +108,10 @@ def image(files: int, runs: int) -> None:
 
 
 def daemon(mebibytes: int, pages: int, runs: int) -> None:
-    """Two seconds of kruiserd, with finding the kernel, beside the tests' stand-in for one."""
-    orders = "boot 1\n" + "".join(f"add {16384 + 3 * n} 256 zone\n" for n in range(pages))
-    samples = []
-    command = ["./puppet", f"memory{mebibytes}", str(mebibytes), "4096"]
+    """Three seconds of kruiserd, with finding the kernel, beside the tests' stand-in for one."""
+    orders = "boot 4\n" + "".join(f"add {16384 + 3 * n} 256 zone\n" for n in range(pages))
+    memory, samples = f"memory{mebibytes}", []
+    command = ["./puppet", memory, str(mebibytes), str(mebibytes)]
     with (
         open("echo", "wb") as echo,
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=echo) as puppet,
@@ -123,14 +123,14 @@ def daemon(mebibytes: int, pages: int, runs: int) -> None:
             time.sleep(0.1)
         for _ in range(runs):
             Path("events").write_text("")
-            watch: Command = [BIN / "kruiserd", "-n", "-jevents", f"g:4096=memory{mebibytes}"]
+            watch: Command = [BIN / "kruiserd", "-n", "-jevents", f"g={memory}"]
             process = subprocess.Popen(watch, stderr=subprocess.DEVNULL)
-            while "watching" not in Path("events").read_text() and process.poll() is None:
-                time.sleep(0.1)
-            time.sleep(2)
+            time.sleep(3)
             process.terminate()
             samples.append(finish(process))
-    show("kruiserd, for 2 s", f"{pages:,} pages in {mebibytes:,} MiB", samples)
+            if "watching" not in Path("events").read_text():
+                raise SystemExit("kruiserd did not find the kernel in time")
+    show("kruiserd, for 3 s", f"{pages:,} pages in {mebibytes:,} MiB", samples)
 
 
 def guest(disk: Path, modules: list[str]) -> None:
@@ -173,7 +173,7 @@ def main() -> None:
         includes = [f"-I{TOP}/sys", f"-I{TOP}/usr.sbin/kruiserd"]
         puppet = TOP / "tests/kruiserd/puppet.c"
         finish(subprocess.Popen(["clang-19", "-O1", *includes, puppet, "-o", "puppet"]))
-        for mebibytes, pages in ((256, 1000), (4096, 50000)):
+        for mebibytes, pages in ((256, 1000), (2048, 50000)):
             daemon(mebibytes, pages, args.runs)
         if disk:
             clock("adelie-vm run", "true", [VM, "run", f"--image={disk}", "--cpus=1", "true"], 1)

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from results import GROUPS, SIZES, Column, Group
+from results import GROUPS, SIZES, Column, Group, change
 
 
 def panel(axes: Axes, group: Group, base: Column, others: list[Column]) -> None:
@@ -21,7 +21,7 @@ def panel(axes: Axes, group: Group, base: Column, others: list[Column]) -> None:
             error_kw={"linewidth": 0.8},
             label=column.name,
         )
-        labels = [f"{middle - 1:+.1%}" for _, middle, _ in ratios]
+        labels = [change(middle) for _, middle, _ in ratios]
         axes.bar_label(bars, labels, padding=3, fontsize=7)
     axes.set_yticks(range(len(group.rows)), list(group.rows.values()))
     axes.invert_yaxis()

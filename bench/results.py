@@ -95,6 +95,10 @@ def amount(value: float, unit: str) -> str:
     return f"{value:,.0f}" if value < 1e6 else f"{value / 1e6:,.1f} M"
 
 
+def change(ratio: float) -> str:
+    return f"{ratio - 1:+.1%}" if ratio < 2 else f"{ratio:.1f} times"
+
+
 def cell(column: Column, base: Column, group: Group, row: str) -> str:
     low, middle, high = column.ratios(row, base)
     if group is SIZES:
@@ -102,8 +106,8 @@ def cell(column: Column, base: Column, group: Group, row: str) -> str:
     elif column is base:
         text = amount(column.median(row), column.unit)
     else:
-        text = f"{middle - 1:+.1%}"
-    spread = f"{(high - low) / 2:.1%}"
+        text = change(middle)
+    spread = f"{(high - low) / 2 / middle:.1%}"
     return text if spread == "0.0%" else f"{text} ±{spread}"
 
 
@@ -120,7 +124,7 @@ def markdown(columns: list[Column]) -> str:
             share = [f"{base.kernel_share(row):.0%}"] if shares else []
             lines += [[label, *share, *(cell(column, base, group, row) for column in columns)]]
         if group.averaged:
-            means = (f"{column.mean(group, base) - 1:+.1%}" for column in others)
+            means = (change(column.mean(group, base)) for column in others)
             lines += [["geometric mean", *[""] * (1 + shares), *means]]
         tables.append("".join(f"| {' | '.join(line)} |\n" for line in lines))
     return "\n".join(tables)

@@ -75,7 +75,8 @@ def test_statistics():
     assert ours.ratios("http", base) == pytest.approx((1.08, 1.1, 1.3))
     assert ours.mean(results.APPLICATIONS, base) == pytest.approx(4.4 ** (1 / 7))
     text = results.markdown([base, ours])
-    assert "| HTTP server | 75% | 200 ±5.0% | +10.0% ±11.0% |\n" in text
+    assert "| HTTP server | 75% | 200 ±5.0% | +10.0% ±10.0% |\n" in text
+    assert "| 100 | 4.0 times |\n" in text
     assert "| geometric mean |  |  | +23.6% |\n" in text
 
 
