@@ -5,9 +5,14 @@ bhyve's slirp network accepts no connection from the guest, so the card is
 wired to a tap(4) interface instead. The interface is moved into a jail with
 a network stack of its own, where only inetd's echo service listens: none of
 the host's addresses or services can be reached from there.
+
+Its serial ports have no flow control: they drop what a terminal has no room
+for. So the machine is stopped whenever the relay cannot keep up.
 """
 
 import os
+import signal
+import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -17,11 +22,29 @@ from .machine import ECHO_ADDRESS, NETWORK_BITS, VIRTIO_ECHO_ADDRESS, Hardware, 
 
 FIRMWARE = Path("/usr/local/share/uefi-firmware/BHYVE_UEFI.fd")
 MACHINES = Path("/dev/vmm")
+STALL_SECONDS = 0.02
+# A terminal holds 46,080 bytes at run.py's speed, less part of a block.
+FULL_BYTES = 45000
 
 
 def monitor_name(_disk: Path) -> str:
     """The machine's name, which is also how kruiserd(8) takes it."""
     return f"adelie{os.getpid()}"
+
+
+@contextmanager
+def relaying(vm: subprocess.Popen[bytes], data: bytes) -> Iterator[None]:
+    """Keep the machine from writing while its output waits for a slow reader."""
+    if len(data) >= FULL_BYTES:
+        raise Error("the host was too busy to read a serial port, so output was lost; run again")
+    signal.signal(signal.SIGALRM, lambda *_: vm.send_signal(signal.SIGSTOP))
+    signal.setitimer(signal.ITIMER_REAL, STALL_SECONDS)
+    try:
+        yield
+    finally:
+        remaining, _ = signal.setitimer(signal.ITIMER_REAL, 0)
+        if not remaining:
+            vm.send_signal(signal.SIGCONT)
 
 
 @contextmanager
@@ -69,6 +92,8 @@ def prepare(hardware: Hardware, disk: Path, ports: Ports) -> Iterator[list[str]]
         options = [
             ("-c", str(hardware.cpus)),
             ("-m", f"{hardware.memory_mib}M"),
+            # FreeBSD 15 leaves this to the firmware, and older firmware does not do it.
+            ("-o", "pci.enable_bars=true"),
             ("-s", "0,hostbridge"),
             ("-s", f"2,virtio-blk,{disk}"),
             ("-s", f"3,e1000,{taps[0]}"),

@@ -7,6 +7,7 @@ import selectors
 import subprocess
 import sys
 import tempfile
+import termios
 import time
 import tty
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ PROMPTS = {
     "RETURN for /bin/sh: ": "the single-user prompt",
     "\ndb> ": "the debugger's prompt",
     "Shell> ": "the firmware's shell",
+    "enter the Boot Manager Menu.\n": "the firmware, which found nothing to boot",
 }
 
 
@@ -94,6 +96,10 @@ def serial_line(lines: selectors.BaseSelector, sink: Console | Output) -> Iterat
     ours, theirs = os.openpty()
     try:
         tty.setraw(theirs)
+        # FreeBSD sizes a terminal's buffer by its speed.
+        *flags, _, _, characters = termios.tcgetattr(theirs)
+        speeds = [termios.B230400] * 2
+        termios.tcsetattr(theirs, termios.TCSANOW, [*flags, *speeds, characters])
         lines.register(ours, selectors.EVENT_READ, sink)
         yield os.ttyname(theirs)
     finally:
@@ -102,7 +108,11 @@ def serial_line(lines: selectors.BaseSelector, sink: Console | Output) -> Iterat
 
 
 def watch(
-    command: list[str], lines: selectors.BaseSelector, console: Console, timeout: float
+    backend: str,
+    command: list[str],
+    lines: selectors.BaseSelector,
+    console: Console,
+    timeout: float,
 ) -> int:
     """Relay the serial lines until the hypervisor exits; return its status."""
     deadline = time.monotonic() + timeout
@@ -112,12 +122,14 @@ def watch(
                 # Asked first, so that a silence afterwards means all was read.
                 status = vm.poll()
                 ready = lines.select(POLL_SECONDS)
-                for line, _ in ready:
-                    line.data.write(os.read(line.fd, TAIL_BYTES))
                 if not ready:
                     if status is not None:
                         return status
                     console.check_not_waiting()
+                for line, _ in ready:
+                    data = os.read(line.fd, TAIL_BYTES)
+                    with bhyve.relaying(vm, data) if backend == "bhyve" else nullcontext():
+                        line.data.write(data)
             raise Timeout(f"timed out after {timeout:g} s", console)
         finally:
             vm.kill()
@@ -153,7 +165,7 @@ def run(
             hypervisor.prepare(hardware, copy, ports) as command,
             monitor.watching(hypervisor.monitor_name(copy)) if monitor else nullcontext(),
         ):
-            vm_status = watch(command, lines, console, timeout)
+            vm_status = watch(backend, command, lines, console, timeout)
 
         status = job.status(copy)
         if status is None:

@@ -3,10 +3,12 @@
 
 import os
 import re
+import subprocess
 from itertools import pairwise
 
 import pytest
 from adelie_vm import bhyve
+from adelie_vm.host import Error
 from adelie_vm.machine import Hardware, Ports
 from vm_support import Host, assert_refused
 
@@ -64,7 +66,8 @@ def test_bhyve_sets_up_runs_and_undoes(host: Host, monkeypatch: pytest.MonkeyPat
 
     with bhyve.prepare(hardware, scratch / "disk", Ports("/con", "/out", "/err")) as command:
         assert " ".join(command[1:]) == (
-            f"-H -P -u -c 4 -m 1024M -s 0,hostbridge -s 2,virtio-blk,{scratch}/disk "
+            "-H -P -u -c 4 -m 1024M -o pci.enable_bars=true "
+            f"-s 0,hostbridge -s 2,virtio-blk,{scratch}/disk "
             "-s 3,e1000,tap7 -s 4,uart,/err -s 31,lpc -l com1,/con -l com2,/out "
             f"-l bootrom,{host.firmware} {name}"
         )
@@ -96,6 +99,18 @@ def test_bhyve_network_goes_after_a_panic(host: Host, monkeypatch: pytest.Monkey
     assert host.run("--", "true", backend="bhyve").stderr.endswith(b"panicked: oops\n")
     undone = "; ".join(" ".join(call) for call in host.calls()[-2:])
     assert re.fullmatch(r"jail -r adelie\d+; ifconfig tap7 destroy", undone)
+
+
+def test_bhyve_waits_for_a_slow_reader() -> None:
+    with subprocess.Popen(["sleep", "60"]) as vm:
+        try:
+            with bhyve.relaying(vm, b"text"):
+                assert os.WIFSTOPPED(os.waitpid(vm.pid, os.WUNTRACED)[1])
+            assert os.WIFCONTINUED(os.waitpid(vm.pid, os.WCONTINUED)[1])
+            with pytest.raises(Error, match="too busy"), bhyve.relaying(vm, bytes(46080)):
+                pass
+        finally:
+            vm.kill()
 
 
 def test_bhyve_cannot_count_instructions(host: Host) -> None:

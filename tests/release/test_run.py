@@ -95,6 +95,7 @@ def test_reset_is_not_success(host: Host, monkeypatch: pytest.MonkeyPatch) -> No
         ("Starting\r\n", "3", 124, b"Starting\nadelie-vm: timed out after 3 s\n"),
         ("\r\nOK ", "60", FAILED, b"stopped at the boot loader's prompt\n"),
         ("\r\nmountroot> ", "60", FAILED, b"stopped at the mountroot prompt\n"),
+        ("Press any key to enter the Boot Manager Menu.\r\n", "60", FAILED, b"nothing to boot\n"),
         ("panic: oops\r\ndb> ", "60", FAILED, b"the guest panicked: oops\n"),
     ],
 )
