@@ -17,8 +17,8 @@ def check(tmp_path):
         directory.mkdir(parents=True)
         for file in f"{name}.ko", f"{name}.o", "common.o", "genoffset.o", "bus_if.o":
             (directory / file).touch()
-    return lambda *words: subprocess.run(
-        ["sh", SCRIPT, tmp_path, *words], capture_output=True, text=True
+    return lambda built, *modules, named="LXFI_MODULES": subprocess.run(
+        ["sh", SCRIPT, tmp_path, built, named, *modules], capture_output=True, text=True
     )
 
 
@@ -31,7 +31,14 @@ def test_a_module_may_share_a_source_with_the_kernel(check):
 def test_a_driver_in_the_kernel_is_refused(check, built):
     result = check(built, "inner", "outer")
     assert result.returncode == 1
-    assert "has inner, which is compiled into this kernel" in result.stderr
+    assert "LXFI_MODULES has inner, which is compiled into this kernel" in result.stderr
+    assert "LXFI_DEFAULTS" not in result.stderr
+
+
+def test_a_default_is_refused_as_one(check):
+    message = check("all", "inner", named="LXFI_DEFAULTS").stderr
+    assert "LXFI_DEFAULTS has inner" in message
+    assert "'nomakeoptions LXFI_DEFAULTS'" in message
 
 
 def test_an_unknown_name_is_refused_once_all_are_built(check):

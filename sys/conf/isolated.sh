@@ -1,21 +1,29 @@
 #!/bin/sh
 # SPDX-License-Identifier: BSD-2-Clause
 #
-# usage: isolated.sh BUILDDIR all|some MODULE...
+# usage: isolated.sh BUILDDIR all|some LIST MODULE...
 #
 # After a kernel's modules have been built, all or only some, fails if one that
-# is named in LXFI_MODULES would not be isolated when its code runs.
+# LIST names would not be isolated when its code runs.  LIST is LXFI_MODULES or
+# LXFI_DEFAULTS.
 
 set -eu
 
 builddir=$1
 built=$2
-shift 2
+list=$3
+shift 3
+
+# The defaults come from ADELIE, which its user does not edit.
+remedy=
+if [ "$list" = LXFI_DEFAULTS ]; then
+	remedy=", or empty the list with 'nomakeoptions $list'"
+fi
 
 status=0
 refuse()
 {
-	echo "adelie: LXFI_MODULES has $module, $*" >&2
+	echo "adelie: $list has $module, $*$remedy" >&2
 	status=1
 }
 
