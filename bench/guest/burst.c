@@ -33,18 +33,13 @@
 #include <string.h>
 
 #include "idle.h"
+#include "must.h"
 
 #define PORT 9
 #define PACKET 18
 #define WARM_UP 5
 #define BURSTS 31
 #define CONNECTIONS 16
-
-#define MUST(call)                                                             \
-  do {                                                                         \
-    if ((call) == -1)                                                          \
-      err(1, "%s", #call);                                                     \
-  } while (0)
 
 static const struct load {
   const char *name;

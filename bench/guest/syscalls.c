@@ -24,14 +24,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "must.h"
+
 #define ROUNDS 101
 #define PATH "/tmp/syscalls.data"
-
-#define MUST(call)                                                             \
-  do {                                                                         \
-    if ((call) == -1)                                                          \
-      err(1, "%s", #call);                                                     \
-  } while (0)
 
 static char *self, buffer[1024];
 static int file, loop[2], there[2], back[2], client, server;

@@ -21,15 +21,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "must.h"
+
 #define PATH "/tmp/web.html"
 #define PAGE_BYTES 3700
 #define CLIENTS 10
-
-#define MUST(call)                                                             \
-  do {                                                                         \
-    if ((call) == -1)                                                          \
-      err(1, "%s", #call);                                                     \
-  } while (0)
 
 static char get[] = "GET /web.html HTTP/1.0\r\n\r\n";
 static char head[] = "HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n";

@@ -70,15 +70,6 @@ read_sysctl(const char *name, void *value, size_t size)
 
 /* Reads an int or a long; amd64 is little-endian. */
 long
-number(const char *name)
-{
-	long value = 0;
-
-	read_sysctl(name, &value, sizeof(value));
-	return (value);
-}
-
-long
 violations(void)
 {
 	return (is_protected() ? number("security.cfi.violations") : 0);

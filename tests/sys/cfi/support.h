@@ -8,23 +8,13 @@
 #ifndef _SUPPORT_H_
 #define _SUPPORT_H_
 
-#include <atf-c.h>
 #include <stdbool.h>
 
+#include "../cases.h"
 #include "modules/cfi_test/cfi_test.h"
 
 /* Every test starts with no test module loaded, however the last one ended. */
-#define TEST(name, description)                              \
-	ATF_TC_WITH_CLEANUP(name);                           \
-	ATF_TC_HEAD(name, tc)                                \
-	{                                                    \
-		atf_tc_set_md_var(tc, "descr", description); \
-	}                                                    \
-	ATF_TC_CLEANUP(name, tc)                             \
-	{                                                    \
-		unload_all();                                \
-	}                                                    \
-	ATF_TC_BODY(name, tc)
+#define TEST(name, description) CASE(name, "descr", description, unload_all)
 
 void unload_all(void);
 bool is_protected(void);
@@ -32,7 +22,6 @@ void require_protection(void);
 int load(const char *module);
 void unload(int id);
 void read_sysctl(const char *name, void *value, size_t size);
-long number(const char *name);
 long violations(void);
 int search_log(const char *text, const char **last);
 int times_logged(const char *text);

@@ -29,16 +29,6 @@ unload_module(void)
 }
 
 /* Reads a number of any size; amd64 is little-endian. */
-long
-number(const char *name)
-{
-	long value = 0;
-	size_t size = sizeof(value);
-
-	MUST(sysctlbyname(name, &value, &size, NULL, 0));
-	return (value);
-}
-
 static void
 require_option(void)
 {

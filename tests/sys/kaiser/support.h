@@ -8,26 +8,14 @@
 #ifndef _SUPPORT_H_
 #define _SUPPORT_H_
 
-#include <atf-c.h>
-#include <errno.h>
 #include <stdbool.h>
-#include <string.h>
 
+#include "../cases.h"
 #include "module/kaiser_test.h"
 #include "pages.h"
 
 /* Every test ends with the module unloaded. */
-#define TEST(name, description)                              \
-	ATF_TC_WITH_CLEANUP(name);                           \
-	ATF_TC_HEAD(name, tc)                                \
-	{                                                    \
-		atf_tc_set_md_var(tc, "descr", description); \
-	}                                                    \
-	ATF_TC_CLEANUP(name, tc)                             \
-	{                                                    \
-		unload_module();                             \
-	}                                                    \
-	ATF_TC_BODY(name, tc)
+#define TEST(name, description) CASE(name, "descr", description, unload_module)
 
 #define MUST(call) \
 	ATF_REQUIRE_MSG((call) != -1, "%s: %s", #call, strerror(errno))
@@ -40,7 +28,6 @@ struct kaiser_test_state ask(enum kaiser_test_request request);
 /* Moves to CPU 0, which then gets NMIs.  With one CPU, the test is skipped. */
 void start_storm(void);
 
-long number(const char *sysctl);
 bool is_enabled(void);
 void require_enabled(void);
 void run_on(int cpu);

@@ -18,17 +18,6 @@
 #define SAVED "settings"
 
 /* Any unsigned sysctl of up to 64 bits. */
-long
-number(const char *name)
-{
-	long value = 0;
-	size_t size = sizeof(value);
-
-	ATF_REQUIRE_MSG(sysctlbyname(name, &value, &size, NULL, 0) == 0,
-	    "%s: %s", name, strerror(errno));
-	return (value);
-}
-
 /* Returns the error, or 0. */
 int
 set_number(const char *name, int value)

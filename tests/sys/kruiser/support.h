@@ -8,36 +8,27 @@
 #ifndef _SUPPORT_H_
 #define _SUPPORT_H_
 
-#include <atf-c.h>
 #include <stdbool.h>
+
+#include "../cases.h"
 
 #define KRUISER "security.kruiser."
 #define MODULE	"debug.kruiser_test."
 
 /* Every test has the module, and a quick scanner that does not panic. */
-#define TEST(name, description)                              \
-	ATF_TC_WITH_CLEANUP(name);                           \
-	ATF_TC_HEAD(name, tc)                                \
-	{                                                    \
-		atf_tc_set_md_var(tc, "descr", description); \
-	}                                                    \
-	ATF_TC_CLEANUP(name, tc)                             \
-	{                                                    \
-		tear_down();                                 \
-	}                                                    \
-	static void name(const atf_tc_t *);                  \
-	ATF_TC_BODY(name, tc)                                \
-	{                                                    \
-		set_up();                                    \
-		name(tc);                                    \
-	}                                                    \
+#define TEST(name, description)                     \
+	static void name(const atf_tc_t *);         \
+	CASE(name, "descr", description, tear_down) \
+	{                                           \
+		set_up();                           \
+		name(tc);                           \
+	}                                           \
 	static void name(const atf_tc_t *tc __unused)
 
 void set_up(void);
 void tear_down(void);
 bool is_enabled(void);
 void require_enabled(void);
-long number(const char *name);
 int set_number(const char *name, int value);
 char *text(const char *name);
 void await_rounds(long count);

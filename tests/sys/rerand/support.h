@@ -19,24 +19,21 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../cases.h"
 #include "module/rerand_test.h"
 #include "probe/rerand_probe.h"
 
 #define MODULE "rerand_test"
 #define PROBE  "rerand_probe"
 
-#define RERAND_TEST(name, seconds)                         \
-	ATF_TC_WITH_CLEANUP(name);                         \
-	ATF_TC_HEAD(name, tc)                              \
-	{                                                  \
-		atf_tc_set_md_var(tc, "timeout", seconds); \
-	}                                                  \
-	ATF_TC_CLEANUP(name, tc)                           \
-	{                                                  \
-		kldunload(kldfind(PROBE));                 \
-		kldunload(kldfind(MODULE));                \
-	}                                                  \
-	ATF_TC_BODY(name, tc)
+#define RERAND_TEST(name, seconds) CASE(name, "timeout", seconds, unload_both)
+
+static inline void
+unload_both(void)
+{
+	kldunload(kldfind(PROBE));
+	kldunload(kldfind(MODULE));
+}
 
 /* The test's time-out bounds the wait. */
 #define WAIT_UNTIL(condition) \

@@ -180,17 +180,4 @@ run(struct harness_unit *unit, struct harness_job *job)
 	}
 }
 
-static struct harness_driver driver = { attach, detach, run };
-
-static int
-event(module_t module __unused, int what, void *argument __unused)
-{
-	if (what != MOD_LOAD && what != MOD_UNLOAD)
-		return (EOPNOTSUPP);
-	harness_register(what == MOD_LOAD ? &driver : NULL);
-	return (0);
-}
-
-static moduledata_t bugs_module = { "lxfi_bugs", event, NULL };
-DECLARE_MODULE(lxfi_bugs, bugs_module, SI_SUB_DRIVERS, SI_ORDER_ANY);
-MODULE_DEPEND(lxfi_bugs, lxfi_harness, 1, 1, 1);
+HARNESS_DRIVER(lxfi_bugs, attach, detach, run);

@@ -8,6 +8,7 @@
 #define _HARNESS_H_
 
 #include <sys/param.h>
+#include <sys/module.h>
 #include <sys/sbuf.h>
 #include <sys/ucred.h>
 
@@ -34,6 +35,21 @@ struct harness_driver {
 };
 
 void harness_register(const struct harness_driver *);
+
+/* Declares a module that is the harness's driver while it is loaded. */
+#define HARNESS_DRIVER(name, attach, detach, run)                          \
+	static struct harness_driver driver = { attach, detach, run };     \
+	static int event(module_t module __unused, int what,               \
+	    void *argument __unused)                                       \
+	{                                                                  \
+		if (what != MOD_LOAD && what != MOD_UNLOAD)                \
+			return (EOPNOTSUPP);                               \
+		harness_register(what == MOD_LOAD ? &driver : NULL);       \
+		return (0);                                                \
+	}                                                                  \
+	static moduledata_t name##_module = { #name, event, NULL };        \
+	DECLARE_MODULE(name, name##_module, SI_SUB_DRIVERS, SI_ORDER_ANY); \
+	MODULE_DEPEND(name, lxfi_harness, 1, 1, 1)
 
 /* Takes a word from malloc(9), and frees it after the job. */
 void harness_submit(u_int *word);

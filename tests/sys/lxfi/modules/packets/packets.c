@@ -157,17 +157,4 @@ run(struct harness_unit *unit, struct harness_job *job)
 	}
 }
 
-static struct harness_driver driver = { attach, detach, run };
-
-static int
-event(module_t module __unused, int what, void *argument __unused)
-{
-	if (what != MOD_LOAD && what != MOD_UNLOAD)
-		return (EOPNOTSUPP);
-	harness_register(what == MOD_LOAD ? &driver : NULL);
-	return (0);
-}
-
-static moduledata_t packets_module = { "lxfi_packets", event, NULL };
-DECLARE_MODULE(lxfi_packets, packets_module, SI_SUB_DRIVERS, SI_ORDER_ANY);
-MODULE_DEPEND(lxfi_packets, lxfi_harness, 1, 1, 1);
+HARNESS_DRIVER(lxfi_packets, attach, detach, run);
