@@ -82,6 +82,15 @@ OBJS+=	${KMOD:@name@${exists(${_RERAND_COMPANIONS}/rerand_${name}.c):?rerand_${n
 .if !empty(_ADELIE_OPTIONS:MLXFI)
 .include "${ADELIE_SYS}/conf/adelie.lxfi.mk"
 .endif
+
+# What limits mem(4) is linked with it, in the kernel or in its module.
+.for option source in CFI_STATE cfi/cfi_mem.c KRUISER kruiser/kruiser_mem.c
+.if !empty(_ADELIE_OPTIONS:M${option})
+OBJS+=	${KMOD:Mmem:@name@${source:T:R}.o@}
+${source:T:R}.o: .NOTMAIN ${ADELIE_SYS}/security/${source}
+	${CC} ${CFLAGS} -I${ADELIE_SYS} -c ${ADELIE_SYS}/security/${source}
+.endif
+.endfor
 .else
 _ADELIE_MODE=	--kernel
 .endif
