@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 FEATURES = {"cfi_tables", "cfi_returns", "cfi_state", "rerand", "kaiser", "kruiser", "lxfi"}
@@ -28,12 +29,20 @@ STEADY_BYTES = 256 << 10
 WIRED_BYTES = 16 << 20
 # For the boot, and for each phase's last rounds.
 SPARE_SECONDS = 1200
+# FreeBSD's pipe_overcommit tests ask for 10,000 pipes, which must leave the other workers some.
+TUNABLES = ("kern.ipc.maxpipekva=512m", "kern.maxfiles=65536")
+
+
+class Case(NamedTuple):
+    result: str
+    name: str
+    reason: str = ""
 
 
 @dataclass
 class Phase:
     rounds: dict[str, int] = field(default_factory=dict)
-    cases: list[tuple[str, str]] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
     sysctl: dict[str, int] = field(default_factory=dict)
     memory: Counter[str] = field(default_factory=Counter)
     moves: int = 0
@@ -43,8 +52,7 @@ class Phase:
             name, rounds, _ = text.split()
             self.rounds[name] = int(rounds)
         elif kind == "case":
-            result, name = text.split()
-            self.cases.append((result, name))
+            self.cases.append(Case(*text.split(maxsplit=2)))
         elif kind == "sysctl":
             self.sysctl = {k: int(v) for k, v in (word.split("=") for word in text.split())}
             self.memory["CFI's tables"] = self.sysctl["security.cfi.table_bytes"]
@@ -100,7 +108,7 @@ def judge(phases: list[Phase]) -> Iterator[str]:
     """The first phase fills the caches, so growth is counted from its end."""
     for number, (before, phase) in enumerate(zip([None, *phases], phases, strict=False), 1):
         yield from (f"phase {number}: {fault}" for fault in faults(phase, before))
-    if not any(result == "passed" for phase in phases for result, _ in phase.cases):
+    if not any(case.result == "passed" for phase in phases for case in phase.cases):
         yield "none of FreeBSD's tests passed"
     for name in phases[-1].memory:
         sizes = [phase.memory[name] for phase in phases]
@@ -112,8 +120,12 @@ def judge(phases: list[Phase]) -> Iterator[str]:
 
 def describe(number: int, phase: Phase) -> str:
     rounds = ", ".join(f"{count} {name}" for name, count in phase.rounds.items())
-    results = ", ".join(f"{n} {r}" for r, n in Counter(r for r, _ in phase.cases).items())
-    failed = "".join(f"\n  {r}: {name}" for r, name in phase.cases if r in ("failed", "broken"))
+    results = ", ".join(f"{n} {r}" for r, n in Counter(c.result for c in phase.cases).items())
+    failed = "".join(
+        f"\n  {result}: {name}: {reason!r}"
+        for result, name, reason in phase.cases
+        if result in ("failed", "broken")
+    )
     return (
         f"phase {number}: rounds: {rounds}; cases: {results}; "
         f"{phase.moves} moves so far; {phase.wired() >> 10} KiB wired{failed}"
@@ -145,12 +157,13 @@ def main() -> None:
     settings = [args.phases, args.seconds // args.phases, args.period, args.modules, args.suites]
     command = [HERE.parents[1] / "release/adelie-vm", "run", "--image", args.image, "--monitor"]
     command += ["--cpus", args.cpus, "--memory", args.memory, "--device", "nvme"]
-    command += ["--console", args.console]
+    command += ["--console", args.console, *(f"--set={tunable}" for tunable in TUNABLES)]
     command += ["--timeout", args.seconds + SPARE_SECONDS * args.phases]
     command += ["--", "sh", "-c", (HERE / "guest.sh").read_text(), "guest.sh", *settings]
 
     phases: list[Phase] = []
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as guest:
+    words = list(map(str, command))
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, errors="replace") as guest:
         assert guest.stdout
         try:
             for phase in read_phases(guest.stdout):

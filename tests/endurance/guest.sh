@@ -10,8 +10,10 @@ set -eu
 phases=$1 seconds=$2 period=$3 modules=$4 suites=$5
 
 WORKERS="network disk modules memory suites"
-# How long a round may outlast its phase.
+# How long a round may outlast both its phase and Kyua's latest case.
 PATIENCE=900
+# Each run would leave a log.
+KYUA="kyua --logfile=/dev/null"
 work=/var/tmp/endurance
 
 network_round()
@@ -59,13 +61,32 @@ use_module()
 	esac
 }
 
+# Some of FreeBSD's tests load and use a module too, so the workers take turns.
+claim()
+{
+	until mkdir "$work/claims/$1" 2>/dev/null; do
+		sleep 1
+	done
+}
+
 # A device that was just closed may be busy with GEOM's tasting.
+unload_and_release()
+{
+	tries=0
+	while kldstat -qn "$1" && ! kldunload "$1"; do
+		[ $((tries += 1)) -lt 12 ]
+		sleep 5
+	done
+	rmdir "$work/claims/$1"
+}
+
 modules_round()
 {
 	for module in $modules; do
+		claim "$module"
 		kldload "$module"
 		use_module "$module"
-		kldunload "$module" || { sleep 5 && kldunload "$module"; }
+		unload_and_release "$module"
 	done
 }
 
@@ -78,6 +99,32 @@ memory_round()
 	sleep 2
 }
 
+# Those of the modules that a test program names.
+modules_of()
+{
+	for module in $modules; do
+		if (cd /usr/tests/sys/$suite && grep -qF "$module" "$@"); then
+			echo "$module"
+		fi
+	done
+}
+
+# A plain program's reason is only its status, so its last complaint is added.
+list_cases()
+{
+	sed -nE 's/^([^ ]+) +-> +([a-z_]+):? *(.*)/\1 \2 \3/p' $work/kyua |
+	    while read -r id result reason; do
+		case $result in
+		failed | broken)
+			reason="$reason $($KYUA report --verbose -r $work/results "$id" |
+			    sed -n '/^Standard error:/,/^===> /p' | sed '1d; $d' |
+			    grep . | tail -n 1)"
+			;;
+		esac
+		printf 'case %s %s %s\n' "$result" "$suite/$id" "$reason"
+	done
+}
+
 # A few cases fail on any kernel under such load, so failures are only listed.
 suites_round()
 {
@@ -86,30 +133,56 @@ suites_round()
 	set -- $(sed -n "${next}p" $work/batches)
 	suite=$1
 	shift
-	kyua test -k /usr/tests/sys/$suite/Kyuafile -r $work/results "$@" \
+	shared=$(modules_of $(printf '%s\n' "$@" | sed 's/:.*//'))
+	for module in $shared; do
+		claim "$module"
+		# A jail cannot load it, and libjail will not do so a second time.
+		kldload "$module"
+	done
+	$KYUA test -k /usr/tests/sys/$suite/Kyuafile -r $work/results "$@" \
 	    >$work/kyua || :
+	for module in $shared; do
+		# A case that timed out may have left its mounts.
+		umount -Af -t "$module"
+		unload_and_release "$module"
+	done
+	list_cases >>$work/cases
 	rm $work/results
-	sed -nE "s,^([^ ]+) +-> +([a-z_]+).*,case \\2 $suite/\\1,p" $work/kyua \
-	    >>$work/cases
 }
 
 # Testing a round's status would turn off "set -e" within it.
 worker()
 {
 	name=$1 rounds=0
-	trap 'echo "worker $name $rounds $?" >$work/$name.done' EXIT
+	trap 'echo "worker $name $rounds $?" >$work/$name.done
+	    [ -e $work/stop ] || echo $name >>$work/ended' EXIT
 	until [ $rounds -gt 0 ] && [ -e $work/stop ]; do
 		"${name}_round" >$work/$name.log 2>&1
 		rounds=$((rounds + 1))
 	done
 }
 
+# Only a worker that has failed ends before it is told to.
+await_phase()
+{
+	end=$(($(date +%s) + seconds))
+	until [ "$(date +%s)" -ge $end ] || [ -e $work/ended ]; do
+		sleep 5
+	done
+	touch $work/stop
+}
+
+# Kyua gives each case five minutes, and a batch may have several that need them.
+is_patient()
+{
+	[ -n "$(find $work/stop $work/kyua -mtime -${PATIENCE}s)" ]
+}
+
 await_workers()
 {
-	limit=$(($(date +%s) + PATIENCE))
-	for name in $WORKERS; do
-		until [ -s $work/$name.done ] || [ "$(date +%s)" -gt $limit ]; do
-			sleep 1
+	for name in $(cat $work/ended 2>/dev/null) $WORKERS; do
+		while [ ! -s $work/$name.done ] && is_patient; do
+			sleep 2
 		done
 		if ! grep -qs ' 0$' $work/$name.done; then
 			echo "The $name worker failed or is stuck. Its last round:"
@@ -150,9 +223,11 @@ done
 echo "kernel $(uname -i) $(sysctl -N kern.features |
     sed -nE 's/^kern\.features\.(cfi_.*|rerand|kaiser|kruiser|lxfi)$/\1/p' | xargs)"
 
-mkdir -p $work/disk $work/mount
+# Slow swapping on a busy host is no reason to kill a process.
+sysctl vm.pfault_oom_attempts=-1 vm.pageout_oom_seq=120 >/dev/null
+mkdir -p $work/claims $work/disk $work/mount
 kldrerand enable -a -p "$period"
-kldload -n nvme
+[ -c /dev/nvme0 ] || kldload nvme
 until [ -e /dev/nda0 ]; do
 	sleep 1
 done
@@ -165,10 +240,11 @@ geom disk list nda0 | grep -q ADELIE-NVME
 } >/dev/null
 dd if=/dev/random of=$work/sample bs=64k count=8 status=none
 for suite in $suites; do
-	kyua list -k /usr/tests/sys/$suite/Kyuafile >$work/all
+	$KYUA list -k /usr/tests/sys/$suite/Kyuafile >$work/all
 	xargs -n 8 echo $suite <$work/all
 done >$work/batches
 echo 1 >$work/next
+: >$work/kyua
 
 for phase in $(seq "$phases"); do
 	echo "phase $phase"
@@ -176,8 +252,7 @@ for phase in $(seq "$phases"); do
 	for name in $WORKERS; do
 		worker $name &
 	done
-	sleep "$seconds"
-	touch $work/stop
+	await_phase
 	await_workers
 	cat $work/cases
 	settle

@@ -4,7 +4,7 @@
 import json
 
 import pytest
-from endure import FEATURES, WORKERS, judge, read_phases
+from endure import FEATURES, WORKERS, describe, judge, read_phases
 
 LEAK = 100_000
 
@@ -52,6 +52,11 @@ def test_cache_that_fills_and_stays_is_no_leak():
 def test_fault_is_named(settings, complaint):
     (problem,) = verdict(settings)
     assert complaint in problem
+
+
+def test_failed_case_is_listed_with_its_reason():
+    (phase,) = read_phases(["case failed shm/big:reopen error=12 \x1b[2J", *report(1)])
+    assert describe(1, phase).splitlines()[1:] == [r"  failed: shm/big:reopen: 'error=12 \x1b[2J'"]
 
 
 def test_kernel_without_a_protection_is_refused():
