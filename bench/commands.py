@@ -37,8 +37,8 @@ def finish(process: subprocess.Popen[bytes]) -> tuple[float, float]:
 
 def show(name: str, given: str, samples: list[tuple[float, float]]) -> None:
     seconds, memory = zip(*samples, strict=True)
-    spread = (max(seconds) - min(seconds)) / 2
-    print(f"| {name} | {given} | {statistics.median(seconds):.2f} ±{spread:.2f} s ", end="")
+    spread = f" ±{(max(seconds) - min(seconds)) / 2:.2f}" if len(seconds) > 1 else ""
+    print(f"| {name} | {given} | {statistics.median(seconds):.2f}{spread} s ", end="")
     print(f"| {max(memory):,.0f} MiB |", flush=True)
 
 
@@ -135,7 +135,8 @@ def daemon(mebibytes: int, pages: int, runs: int) -> None:
 
 def guest(disk: Path, modules: list[str]) -> None:
     """kldrerand runs only in a guest, so it is counted in instructions."""
-    script = []
+    # The first run reads its files from the disk.
+    script = ["kldrerand status >/dev/null"]
     for loaded in (modules[:1], modules):
         script += [f"kldload -n {' '.join(loaded)}"]
         for action in ("enable -a", "status", "disable -a"):
