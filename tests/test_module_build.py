@@ -76,6 +76,25 @@ def test_each_option_brings_only_its_own(root, options, rules, guarded, bound):
     assert ("--kernel-id=first" in words) == bound
 
 
+def test_module_with_rules_of_its_own_borrows_from_itself(root):
+    (root / "kernel/adelie/opt_global.h").write_text("#define CFI_TABLES 1\n#define CFI_INLINE 1\n")
+    (root / "kernel/adelie/Makefile").write_text("S=../../sys\n")
+    module, source = root / "sys/modules/zfs", root / "sys/contrib/openzfs/module/avl/avl.c"
+    for directory in module, source.parent:
+        directory.mkdir(parents=True)
+    source.touch()
+    (module / "Makefile").write_text(
+        f".PATH: {source.parent}\n.include <local.kmod.mk>\n"
+        "all: avl.o other.o\navl.o other.o:\n\t${CC} -o $@\n"
+    )
+    done = make(root, "-n", "-C", module, f"KERNBUILDDIR={root}/kernel/adelie")
+    offer, borrower, other = map(str.split, done.stdout.splitlines())
+    assert {"--offer", str(source), "avl.offer.o"} <= set(offer)
+    assert {"--borrow=avl.offer.o", "avl.o"} <= set(borrower)
+    assert f"--rules={FRAGMENT.parent}/adelie-inline-zfs.rules" in offer
+    assert not [word for word in offer + other if word.startswith("--borrow")]
+
+
 def test_option_without_its_base_is_refused(root):
     (root / "kernel/adelie/opt_global.h").write_text("#define CFI_RETURNS 1\n")
     assert '"options CFI_RETURNS" needs "options CFI_TABLES"' in make(root).stderr

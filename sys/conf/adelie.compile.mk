@@ -91,6 +91,11 @@ ${source:T:R}.o: .NOTMAIN ${ADELIE_SYS}/security/${source}
 	${CC} ${CFLAGS} -I${ADELIE_SYS} -c ${ADELIE_SYS}/security/${source}
 .endif
 .endfor
+
+.if !empty(_ADELIE_OPTIONS:MCFI_INLINE) && \
+    exists(${ADELIE_SYS}/conf/adelie-inline-${.CURDIR:T}.rules)
+.include "${ADELIE_SYS}/conf/adelie.inline.mk"
+.endif
 .else
 _ADELIE_MODE=	--kernel
 .endif

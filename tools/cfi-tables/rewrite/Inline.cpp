@@ -21,8 +21,53 @@ using namespace llvm;
 
 namespace cfi {
 
-Loan::Loan(Module &M, const Rules &R, const Facts &Out)
-    : M(M), Unit(Out.unit()) {
+/// Takes out of an offer each function whose copy would need \p Lost.
+static void withdraw(Value &Lost) {
+  SetVector<Value *> Needs;
+  SetVector<llvm::Function *> Withdrawn;
+  Needs.insert(&Lost);
+  for (size_t Next = 0; Next < Needs.size(); ++Next)
+    for (User *By : Needs[Next]->users()) {
+      auto *I = dyn_cast<Instruction>(By);
+      if (!I)
+        Needs.insert(By);
+      else if (Withdrawn.insert(I->getFunction()) &&
+               I->getFunction()->hasLocalLinkage())
+        Needs.insert(I->getFunction());
+    }
+  for (llvm::Function *F : Withdrawn)
+    F->deleteBody();
+}
+
+/// Such as a string, of which a second copy is as good as the first.
+static bool isLiteral(const GlobalValue &Global) {
+  auto *V = dyn_cast<GlobalVariable>(&Global);
+  return V && V->hasLocalLinkage() && V->isConstant() && !V->hasSection() &&
+         V->hasGlobalUnnamedAddr() && isa<ConstantData>(V->getInitializer());
+}
+
+/// Has \p F inlined everywhere, with the statics that it would have inlined.
+/// Left alone they would gain callers, or be out of a copy's reach, and so stay
+/// calls.
+static void force(llvm::Function &F) {
+  constexpr unsigned SmallBeforeOptimising = 100;
+  F.addFnAttr(Attribute::AlwaysInline);
+  for (Instruction &I : instructions(F)) {
+    auto *Call = dyn_cast<CallBase>(&I);
+    llvm::Function *Callee = Call ? Call->getCalledFunction() : nullptr;
+    if (!Callee || !Callee->hasLocalLinkage() ||
+        Callee->hasFnAttribute(Attribute::NoInline) ||
+        Callee->hasFnAttribute(Attribute::AlwaysInline))
+      continue;
+    if (Callee->hasOneUse())
+      force(*Callee);
+    else if (Callee->getInstructionCount() <= SmallBeforeOptimising)
+      Callee->addFnAttr(Attribute::InlineHint);
+  }
+}
+
+Loan::Loan(Module &M, const Rules &R, const Facts &Out, bool SharesStatics)
+    : M(M), Unit(Out.unit()), SharesStatics(SharesStatics) {
   for (const auto &[File, Name] : R.Inlined) {
     // Which functions there are depends on the options, and none is needed.
     llvm::Function *F =
@@ -30,7 +75,7 @@ Loan::Loan(Module &M, const Rules &R, const Facts &Out)
     if (!F || !F->hasExactDefinition() ||
         F->hasFnAttribute(Attribute::NoInline))
       continue;
-    F->addFnAttr(Attribute::AlwaysInline);
+    force(*F);
     if (!F->hasLocalLinkage())
       Bodies.insert(F);
   }
@@ -55,18 +100,20 @@ void Loan::reach(Constant &Operand, bool Called) {
   }
   if (!Called && Global->getValueType()->isFunctionTy())
     Taken.insert(Global);
-  if (!Global->hasLocalLinkage())
+  if (!Global->hasLocalLinkage() || isLiteral(*Global))
     return;
-  if (isa<GlobalIFunc>(Global))
-    fatal(M.getSourceFileName() + ": cannot lend a function that uses " +
-          Global->getName() + ", a static ifunc");
   auto *F = dyn_cast<llvm::Function>(Global);
-  if (F && Called &&
-      (F->hasFnAttribute(Attribute::InlineHint) ||
-       F->hasFnAttribute(Attribute::AlwaysInline)))
+  // One that is passed as an argument may be called once that is inlined.
+  if (F && (F->hasFnAttribute(Attribute::AlwaysInline) ||
+            (Called && F->hasFnAttribute(Attribute::InlineHint)))) {
     Bodies.insert(F);
-  else
+    if (Called)
+      return;
+  }
+  if (SharesStatics && !isa<GlobalIFunc>(Global))
     Shared.insert(Global);
+  else
+    Private.emplace_back(Global);
 }
 
 std::string Loan::sharedName(const GlobalValue &Local) const {
@@ -94,11 +141,18 @@ void Loan::isolate() {
   for (GlobalValue *Global :
        SmallVector<GlobalValue *>(make_pointer_range(M.global_values()))) {
     auto *F = dyn_cast<llvm::Function>(Global);
-    if (Global->isDeclaration() || (F && Bodies.contains(F)))
+    if (Global->isDeclaration() || isLiteral(*Global) ||
+        (F && Bodies.contains(F)))
       continue;
+    // A static probe's assembly needs its variable's address as a constant.
+    bool Near = Global->isDSOLocal();
     if (Global->hasAppendingLinkage() || !convertToDeclaration(*Global))
       Global->eraseFromParent();
+    else
+      Global->setDSOLocal(Near);
   }
+  for (Value *Static : Private)
+    withdraw(*Static);
   // Types would be described twice in each unit that takes a copy.
   stripNonLineTableDebugInfo(M);
 }
@@ -123,8 +177,7 @@ void borrow(Module &M, ArrayRef<std::string> Offers) {
     // The linker would rename ours, and the facts know it by its name.
     if (GlobalValue *Ours = M.getNamedValue(Global.getName());
         Ours && Ours->hasLocalLinkage())
-      fatal(M.getSourceFileName() + ": its static " + Global.getName() +
-            " hides a symbol that a function of an 'inline' rule uses");
+      withdraw(Global);
     if (!Global.isDeclaration())
       Global.setLinkage(GlobalValue::AvailableExternallyLinkage);
   }

@@ -13,8 +13,10 @@
 
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/IR/ValueHandle.h"
 
 #include <string>
+#include <vector>
 
 namespace llvm {
 class Constant;
@@ -31,7 +33,9 @@ struct Rules;
 /// What a unit lends, which both of its compilations must see alike.
 class Loan {
 public:
-  Loan(llvm::Module &M, const Rules &R, const Facts &Out);
+  /// Unless it \p SharesStatics, a function that uses one is not lent. In a
+  /// module, a shared static could not move.
+  Loan(llvm::Module &M, const Rules &R, const Facts &Out, bool SharesStatics);
 
   /// For the unit's object: keeps all that a copy may need.
   void secure();
@@ -47,10 +51,13 @@ private:
 
   llvm::Module &M;
   std::string Unit;
+  bool SharesStatics;
   /// The named functions, and the inline functions that they call.
   llvm::SetVector<llvm::Function *> Bodies;
   /// Local symbols that a copy refers to.
   llvm::SetVector<llvm::GlobalValue *> Shared;
+  /// Those that a copy would refer to, and cannot.
+  std::vector<llvm::WeakTrackingVH> Private;
   llvm::SetVector<llvm::GlobalValue *> Taken;
 };
 

@@ -93,14 +93,14 @@ void Compilation::first(Module &M) {
   if (O.DropDebugInfo)
     StripDebugInfo(M);
 
-  if (O.Offer) {
-    Loan(M, R, Out).isolate();
-  } else if (!O.Offers.empty()) {
-    Loan Ours(M, R, Out);
-    Ours.secure();
-    Lent = std::move(Ours.Sites);
-    borrow(M, O.Offers);
-  }
+  if (!O.Offer && O.Offers.empty())
+    return;
+  Loan Ours(M, R, Out, /*SharesStatics=*/O.Kind == CFI_IMAGE_KERNEL);
+  if (O.Offer)
+    return Ours.isolate();
+  Ours.secure();
+  Lent = std::move(Ours.Sites);
+  borrow(M, O.Offers);
 }
 
 void Compilation::last(Module &M) {

@@ -82,8 +82,8 @@ Options Options::parse(ArrayRef<std::string> Args) {
     fatal("a module cannot be both --movable and --pinned");
   if (O.loadsAnywhere() && O.Kind != CFI_IMAGE_MODULE)
     fatal(Twine(O.Movable ? "--movable" : "--pinned") + " needs --module");
-  if ((O.Offer || !O.Offers.empty()) && O.Kind != CFI_IMAGE_KERNEL)
-    fatal("--offer and --borrow need --kernel");
+  if ((O.Offer || !O.Offers.empty()) && O.Kind == CFI_IMAGE_PROGRAM)
+    fatal("--offer and --borrow need --kernel or --module");
   if (!O.ChecksCalls && O.Kind == CFI_IMAGE_PROGRAM)
     fatal("--unguarded needs --kernel or --module");
   if (!O.ChecksCalls && (O.Returns || O.Offer || !O.Offers.empty()))
