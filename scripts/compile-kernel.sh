@@ -27,7 +27,7 @@ done
 # Every contract is read. Those whose headers are installed are compiled too,
 # which checks their prototypes and expressions.
 api=$(find sys/security/lxfi/api -name '*.lxfi' | sort)
-for file in sys/security/lxfi/modules/*.lxfi; do
+for file in sys/security/lxfi/modules/*.lxfi sys/conf/releases/*.lxfi; do
 	cfi-tables contracts $api "$file" >/dev/null
 done
 for file in $api; do

@@ -9,6 +9,8 @@ LXFI_CONTRACTS?=
 
 _LXFI_DIR=	${ADELIE_SYS}/security/lxfi
 _LXFI_API!=	find ${_LXFI_DIR}/api -name '*.lxfi' | sort
+_LXFI_RELEASE!=	awk '$$1 == "version" { print $$2 }' ${_ADELIE_RULES}
+_LXFI_API+=	${ADELIE_SYS}/conf/releases/${_LXFI_RELEASE}.lxfi
 _LXFI_OWN=	${_LXFI_DIR}/modules/${KMOD}.lxfi
 _LXFI_FILES=	${_LXFI_API} ${exists(${_LXFI_OWN}):?${_LXFI_OWN}:} ${LXFI_CONTRACTS}
 _LXFI_WANTED=	${LXFI_MODULES:M${KMOD}}

@@ -1,9 +1,9 @@
 /*
  * SPDX-License-Identifier: BSD-2-Clause
  *
- * How the supported releases of FreeBSD differ, for C.  Our code is written for
- * the newest, and no other file tests __FreeBSD_version.  compat.c has the code
- * that an older release needs.
+ * How the supported releases of FreeBSD differ, for C and for contracts.  Our
+ * code is written for the newest, and no other file tests __FreeBSD_version.
+ * compat.c has the code that an older release needs.
  */
 
 #ifndef _SECURITY_COMPAT_H_
@@ -40,6 +40,24 @@
 typedef bool compat_kernacc_t;
 typedef struct vnode *compat_dump_file_t;
 
+/* For contracts: a const that is new, and the result of virtio's predicates. */
+#define COMPAT_CONST const
+typedef bool compat_virtio_bool_t;
+
+/* Whether a resource knows its own type, whatever a driver claims. */
+#define COMPAT_HAS_RESOURCE_TYPES	 1
+#define COMPAT_RESOURCE_TYPE(r, claimed) rman_get_type(r)
+
+/* The connection in a cc_var, and what congestion control is told. */
+#define COMPAT_CC_TP	 tp
+#define COMPAT_CC_ACK	 ccsignal_t
+#define COMPAT_CC_SIGNAL ccsignal_t
+
+/* The state of a lookup that namei() leaves to NDINIT() to clear. */
+#define COMPAT_NAMEI_IS_FRESH(nd)                                         \
+	((nd)->ni_rbeneath_dpp == NULL && (nd)->ni_nctrack_mnt == NULL && \
+	    TAILQ_EMPTY(&(nd)->ni_cap_tracker))
+
 #elif __FreeBSD_version / 1000 == 1402
 
 #define COMPAT_HAS_EARLY_FAULTS 0
@@ -56,6 +74,20 @@ typedef struct vnode *compat_dump_file_t;
 typedef int compat_kernacc_t;
 typedef int compat_dump_file_t;
 #define livedump_start_vnode	      livedump_start
+
+#define COMPAT_CONST
+typedef int compat_virtio_bool_t;
+
+#define COMPAT_HAS_RESOURCE_TYPES	 0
+#define COMPAT_RESOURCE_TYPE(r, claimed) (claimed)
+
+#define COMPAT_CC_TP		  ccvc.tcp
+#define COMPAT_CC_ACK		  uint16_t
+#define COMPAT_CC_SIGNAL	  uint32_t
+
+/* namei() clears its own state, and NDINIT() adds no flag. */
+#define COMPAT_NAMEI_IS_FRESH(nd) true
+#define NAMEILOOKUP		  0
 
 /* The fields that we use.  FreeBSD itself has them as constants. */
 extern struct compat_kva_layout {
