@@ -19,6 +19,8 @@ VM = Path(__file__).resolve().parents[2] / "release/adelie-vm"
 WORKLOAD = "/usr/tests/sys/kaiser/workload"
 PATIENCE = 120
 PAGE = 4096
+# The first ones, in gdb's order.
+REGISTERS = ("RAX", "RBX", "RCX", "RDX", "RSI", "RDI", "RBP", "RSP")
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,8 @@ class Debugger:
         half = PAGE // 2
         return b"".join(bytes.fromhex(self.ask(f"m{physical + at:x},{half:x}")) for at in (0, half))
 
-    def set_stack_pointer(self, value: int) -> None:
-        self.ask("P7=" + value.to_bytes(8, "little").hex())
+    def set_register(self, name: str, value: int) -> None:
+        self.ask(f"P{REGISTERS.index(name):x}=" + value.to_bytes(8, "little").hex())
 
     def step(self) -> Cpu:
         self.ask("s")

@@ -95,7 +95,7 @@ class Injector:
         """The page fault's entry pushes a register, and can then deliver no fault."""
         self.arrive(self.gates[PAGE_FAULT])
         self.debugger.step()
-        self.debugger.set_stack_pointer(PAGE)
+        self.debugger.set_register("RSP", PAGE)
         if self.debugger.run_to([self.gates[DOUBLE_FAULT]])["CR3"] != self.cr3:
             raise SystemExit("the double fault came on other tables")
         self.debugger.resume()

@@ -7,6 +7,7 @@
 
 #include <sys/param.h>
 #include <sys/systm.h>
+#include <sys/bus.h>
 #include <sys/kdb.h>
 #include <sys/kernel.h>
 #include <sys/malloc.h>
@@ -19,6 +20,7 @@
 
 #include <machine/cpu.h>
 #include <machine/frame.h>
+#include <machine/intr_machdep.h>
 #include <machine/specialreg.h>
 #include <machine/vmparam.h>
 
@@ -44,11 +46,15 @@ CTASSERT(offsetof(struct cfi_record, rip) == CFI_RECORD_RIP);
 CTASSERT(offsetof(struct cfi_records, mask) == CFI_RECORDS_MASK);
 CTASSERT(CFI_CR0_WP == CR0_WP && CFI_CR4_VMXE == CR4_VMXE);
 CTASSERT(CFI_KERNBASE == KERNBASE);
+CTASSERT(CFI_MSR_GSBASE == MSR_GSBASE);
 CTASSERT(CFI_USER_CS == GSEL(GUCODE_SEL, SEL_UPL));
 CTASSERT(CFI_USER_SS == GSEL(GUDATA_SEL, SEL_UPL));
 CTASSERT(CFI_PC_UCR3 == offsetof(struct pcpu, pc_ucr3));
 CTASSERT(CFI_PC_RSP0 == offsetof(struct pcpu, pc_rsp0));
 CTASSERT(CFI_PC_PTI_RSP0 == offsetof(struct pcpu, pc_pti_rsp0));
+CTASSERT(CFI_TOP_PCPU ==
+    sizeof(struct trapframe) - offsetof(struct trapframe, tf_rip));
+CTASSERT(CFI_TOP_OTHER == CFI_TOP_PCPU + offsetof(struct nmi_pcpu, __padding));
 
 /* adelie-state.rules has these as numbers. */
 CTASSERT(offsetof(struct trapframe, tf_err) == 144);

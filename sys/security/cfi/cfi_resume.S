@@ -12,7 +12,7 @@
  * the CPU that is on a frame's stack touches its record, so claiming a free
  * slot is the one step that must be atomic.
  *
- * Neither routine uses %gs, which may still or already be the user's.
+ * Neither check uses %gs, which may still or already be the user's.
  * verify/State.cpp spells out __cfi_resume; change it there too.
  */
 
@@ -159,8 +159,36 @@ __cfi_resume_stray:
 	pushq	%r10
 	pushq	%r11
 	cld
+	cmpq	$CFI_PROBE_DISTANCE, 32+WORD(%rsp)
+	ja	2f
 	call	cfi_frame_violation
-	popq	%r11
+	jmp	3f
+
+	/*
+	 * An exit with a %cr3 is from the top of an interrupt stack, and has put
+	 * back a %gs that may be the user's.  Above the frame lie the pcpu's
+	 * address and, if this is one of KAISER's small stacks, a roomy one's.
+	 */
+2:	movl	$CFI_MSR_GSBASE, %ecx
+	rdmsr
+	pushq	%rax
+	pushq	%rdx
+	pushq	%rbx
+	movq	%rsp, %rbx
+	movl	56+FRAME+CFI_TOP_PCPU(%rsp), %eax
+	movl	56+FRAME+CFI_TOP_PCPU+4(%rsp), %edx
+	wrmsr
+	movq	56+FRAME+CFI_TOP_OTHER(%rsp), %rax
+	testq	%rax, %rax
+	cmovnzq	%rax, %rsp
+	call	cfi_frame_violation
+	movq	%rbx, %rsp
+	popq	%rbx
+	popq	%rdx
+	popq	%rax
+	movl	$CFI_MSR_GSBASE, %ecx
+	wrmsr
+3:	popq	%r11
 	popq	%r10
 	popq	%r9
 	popq	%r8

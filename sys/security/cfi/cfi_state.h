@@ -34,11 +34,16 @@
 #define CFI_CR0_WP	0x10000
 #define CFI_CR4_VMXE	0x2000
 #define CFI_KERNBASE	0xffffffff80000000
+#define CFI_MSR_GSBASE	0xc0000101
 #define CFI_USER_CS	0x43
 #define CFI_USER_SS	0x3b
 #define CFI_PC_UCR3	0x1a8
 #define CFI_PC_RSP0	0x1b8
 #define CFI_PC_PTI_RSP0 0x300
+
+/* From the processor's frame to the two words that top an interrupt stack. */
+#define CFI_TOP_PCPU  40
+#define CFI_TOP_OTHER 48
 
 #if defined(_KERNEL) && !defined(__ASSEMBLER__)
 
