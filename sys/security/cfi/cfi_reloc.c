@@ -19,6 +19,8 @@
 __typeof(elf_reloc) cfi_scan_reloc, cfi_scan_reloc_local;
 long cfi_scan_symbols_real(linker_file_t lf, const Elf_Sym **symbols);
 long cfi_scan_names_real(linker_file_t lf, caddr_t *names);
+int cfi_link_lookup(linker_file_t lf, const char *name, c_linker_sym_t *found);
+__typeof(cfi_link_lookup) cfi_link_lookup_real;
 
 /* These two are interposed only to make the linker's own callable. */
 long
@@ -31,6 +33,28 @@ long
 cfi_scan_names(linker_file_t lf, caddr_t *names)
 {
 	return (cfi_scan_names_real(lf, names));
+}
+
+/* Most searches fail, and the linker's own calls strcmp() for every symbol. */
+int
+cfi_link_lookup(linker_file_t lf, const char *name, c_linker_sym_t *found)
+{
+	const Elf_Sym *symbols;
+	long count = cfi_scan_symbols(lf, &symbols);
+	caddr_t names;
+
+	cfi_scan_names(lf, &names);
+	for (long i = 0; i < count; i++) {
+		const char *other = names + symbols[i].st_name;
+
+		if (other[0] != name[0] ||
+		    (name[0] != '\0' && other[1] != name[1]))
+			continue;
+		if (symbols[i].st_shndx != SHN_UNDEF &&
+		    strcmp(other, name) == 0)
+			return (cfi_link_lookup_real(lf, name, found));
+	}
+	return (ENOENT);
 }
 
 /* Returns whether the relocation can be applied. */
