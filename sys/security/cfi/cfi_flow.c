@@ -41,6 +41,10 @@ struct cfi_flow {
 	struct graph graph;
 	uint32_t facts;
 
+	/* Those of one set's tokens, which many keys are tried on in a row. */
+	CFI_VECTOR(uint64_t) stems;
+	uint32_t stems_of;
+
 	/* For one wave. */
 	unsigned cls;
 	CFI_VECTOR(struct offer) offers;
@@ -83,6 +87,39 @@ join_parts(struct graph *g, struct edge edge, const numbers_t *parts)
 	return (edge.to.ce_other);
 }
 
+/* Leave in scratch those parts of a set's tokens that are nodes. */
+static void
+find_parts(struct cfi_flow *flow, uint32_t set, uint32_t key, bool only_added)
+{
+	const struct graph *g = &flow->graph;
+	struct list tokens = tokens_of(&g->sets, set);
+	const uint64_t *filter = g->filter;
+	uint64_t *stems;
+
+	flow->scratch.count = 0;
+	if (key == 0) {
+		for (uint32_t i = 0; i < tokens.count; i++)
+			CFI_VECTOR_PUSH(&flow->scratch, tokens.at[i]);
+		return;
+	}
+	CFI_VECTOR_RESERVE(&flow->stems, tokens.count);
+	stems = flow->stems.at;
+	if (flow->stems_of != set)
+		for (uint32_t i = 0; i < tokens.count; i++)
+			stems[i] = cfi_flow_stem(node_id(g, tokens.at[i]));
+	flow->stems_of = set;
+	for (uint32_t i = 0; i < tokens.count; i++) {
+		uint64_t id = cfi_flow_stem_part(stems[i], key);
+		uint32_t part;
+
+		if (!filter_has(filter, id))
+			continue;
+		part = only_added ? find_added(g, id) : find_node(g, id);
+		if (part != NONE)
+			CFI_VECTOR_PUSH(&flow->scratch, part);
+	}
+}
+
 /* Load or store through a set, which for part 0 must be of one class. */
 static void
 reach_parts(struct cfi_flow *flow, const struct edge *edge, uint32_t set,
@@ -102,16 +139,7 @@ reach_parts(struct cfi_flow *flow, const struct edge *edge, uint32_t set,
 		return;
 	answer = ask(&g->sets, question, 4, &first);
 	if (first) {
-		flow->scratch.count = 0;
-		for (uint32_t i = 0; i < tokens.count; i++) {
-			uint64_t id = cfi_flow_part(node_id(g, tokens.at[i]),
-			    key);
-			uint32_t part = only_added ? find_added(g, id) :
-						     find_node(g, id);
-
-			if (part != NONE)
-				CFI_VECTOR_PUSH(&flow->scratch, part);
-		}
+		find_parts(flow, set, key, only_added);
 		*answer = join_parts(g, *edge, &flow->scratch);
 	}
 	if (*answer != NONE)
@@ -149,23 +177,25 @@ static void
 reach_added_parts(struct cfi_flow *flow)
 {
 	struct graph *g = &flow->graph;
-	const struct cfi_graph *base = &g->base;
+	const struct cfi_graph base = g->base;
 	struct stems stems = mark_stems(g);
 
-	for (uint32_t n = 0; n < base->cg_nodes; n++) {
+	for (uint32_t n = 0; n < base.cg_nodes; n++) {
 		uint32_t set = NONE;
 
-		if (base->cg_tokens[base->cg_held[n]] == 0)
+		if (base.cg_tokens[base.cg_held[n]] == 0)
 			continue;
-		for (uint32_t e = base->cg_edge_start[n];
-		    e < base->cg_edge_start[n + 1]; e++) {
-			struct edge edge = { base->cg_edges[e], n, NONE, NONE };
+		for (uint32_t e = base.cg_edge_start[n];
+		    e < base.cg_edge_start[n + 1]; e++) {
+			struct edge edge = { base.cg_edges[e], n, NONE, NONE };
 
 			if (edge.to.ce_kind == CFI_FACT_COPY ||
 			    edge.to.ce_key == 0)
 				continue;
 			if (set == NONE)
 				set = suspects(g, &stems, n);
+			if (set == EMPTY)
+				break;
 			reach_parts(flow, &edge, set, true);
 		}
 	}
@@ -281,11 +311,10 @@ settle_component(struct cfi_flow *flow)
 	while ((n = flow->order.at[--flow->order.count]) != NONE) {
 		struct node *node = touch(g, n);
 
-		CFI_VECTOR_PUSH(sets, node->held[flow->cls]);
+		tokens_gather(sets, node->held[flow->cls]);
 		for (; node->offers != NONE;
 		    node->offers = flow->offers.at[node->offers].next)
-			CFI_VECTOR_PUSH(sets,
-			    flow->offers.at[node->offers].set);
+			tokens_gather(sets, flow->offers.at[node->offers].set);
 		node->low = 0;
 	}
 	set = tokens_unite(&g->sets, sets);
@@ -350,6 +379,7 @@ void
 cfi_flow_destroy(struct cfi_flow *flow)
 {
 	graph_free(&flow->graph);
+	cfi_flow_free(flow->stems.at);
 	cfi_flow_free(flow->offers.at);
 	cfi_flow_free(flow->path.at);
 	cfi_flow_free(flow->stack.at);

@@ -16,15 +16,27 @@ extern "C" {
 
 struct cfi_flow;
 
+/* A token's parts all come from its stem. */
+static inline uint64_t
+cfi_flow_stem(uint64_t id)
+{
+	return ((id ^ (id >> 29)) * 0xbf58476d1ce4e5b9);
+}
+
+static inline uint64_t
+cfi_flow_stem_part(uint64_t stem, uint32_t key)
+{
+	uint64_t id = stem + key;
+
+	id = (id ^ (id >> 32)) * 0x94d049bb133111eb;
+	return ((id ^ (id >> 31)) << CFI_CLASS_BITS);
+}
+
 /* The node for part key of a token.  Part 0 is the token's own node. */
 static inline uint64_t
 cfi_flow_part(uint64_t id, uint32_t key)
 {
-	if (key == 0)
-		return (id);
-	id = (id ^ (id >> 29)) * 0xbf58476d1ce4e5b9 + key;
-	id = (id ^ (id >> 32)) * 0x94d049bb133111eb;
-	return ((id ^ (id >> 31)) << CFI_CLASS_BITS);
+	return (key == 0 ? id : cfi_flow_stem_part(cfi_flow_stem(id), key));
 }
 
 /* The user supplies these.  Memory comes zeroed, and allocation cannot fail. */

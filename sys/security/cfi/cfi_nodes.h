@@ -9,13 +9,14 @@
 #ifndef _SECURITY_CFI_CFI_NODES_H_
 #define _SECURITY_CFI_CFI_NODES_H_
 
+#include "cfi_ranges.h"
 #include "cfi_tokens.h"
 
 #define CLASSES (1u << CFI_CLASS_BITS)
 
-/* Ids are hashes, so their top bits say about where a base node is. */
-#define RANGE_BITS   16
-#define RANGE_OF(id) ((id) >> (64 - RANGE_BITS))
+/* Nearly every part that the solver seeks is no node, and a bit shows that. */
+#define FILTER_BITS   22
+#define FILTER_OF(id) ((id) >> (64 - FILTER_BITS))
 
 /* A node gets one of these only once the solver touches it. */
 struct node {
@@ -34,7 +35,8 @@ struct edge {
 
 struct graph {
 	struct cfi_graph base;
-	uint32_t *ranges; /* the first base node from each range on */
+	struct cfi_ranges ranges; /* of the base's ids */
+	uint64_t *filter;	  /* each node has its bit set */
 	struct token_sets sets;
 	CFI_VECTOR(uint64_t) ids; /* of the added nodes */
 	CFI_VECTOR(struct edge) edges;
@@ -57,6 +59,18 @@ node_id(const struct graph *g, uint32_t n)
 				       g->ids.at[n - g->base.cg_nodes]);
 }
 
+static inline void
+filter_add(uint64_t *filter, uint64_t id)
+{
+	filter[FILTER_OF(id) / 64] |= (uint64_t)1 << FILTER_OF(id) % 64;
+}
+
+static inline bool
+filter_has(const uint64_t *filter, uint64_t id)
+{
+	return ((filter[FILTER_OF(id) / 64] >> FILTER_OF(id) % 64 & 1) != 0);
+}
+
 static inline uint32_t
 find_added(const struct graph *g, uint64_t id)
 {
@@ -73,32 +87,23 @@ find_added(const struct graph *g, uint64_t id)
 static inline uint32_t
 find_node(const struct graph *g, uint64_t id)
 {
-	uint32_t n = find_added(g, id), low, high;
+	uint32_t n = cfi_ranges_seek(&g->ranges, g->base.cg_ids, sizeof(id),
+	    id);
 
-	if (g->ranges == NULL)
+	if (n < g->base.cg_nodes && g->base.cg_ids[n] == id)
 		return (n);
-	low = g->ranges[RANGE_OF(id)];
-	high = g->ranges[RANGE_OF(id) + 1];
-	while (n == NONE && low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (g->base.cg_ids[middle] == id)
-			n = middle;
-		else if (g->base.cg_ids[middle] < id)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return (n);
+	return (find_added(g, id));
 }
 
 static inline uint32_t
 name_node(struct graph *g, uint64_t id)
 {
-	uint32_t n = find_node(g, id), last = g->ids.count;
+	uint32_t n = filter_has(g->filter, id) ? find_node(g, id) : NONE;
+	uint32_t last = g->ids.count;
 
 	if (n != NONE)
 		return (n);
+	filter_add(g->filter, id);
 	CFI_VECTOR_PUSH(&g->ids, id);
 	CFI_VECTOR_PUSH(&g->places, 0);
 	for (uint32_t i = lookup_grow(&g->id_lookup, last); i <= last; i++)
@@ -228,27 +233,15 @@ next_edge(const struct graph *g, struct cursor *cursor, struct edge *edge)
 }
 
 static inline void
-index_base(struct graph *g)
-{
-	const uint64_t *ids = g->base.cg_ids;
-	uint32_t nodes = g->base.cg_nodes, range = 0, last = 1u << RANGE_BITS;
-	uint32_t *ranges = cfi_flow_alloc((last + 1) * sizeof(*ranges));
-
-	for (uint32_t n = 0; n < nodes; n++)
-		while (range <= RANGE_OF(ids[n]))
-			ranges[range++] = n;
-	while (range <= last)
-		ranges[range++] = nodes;
-	g->ranges = ranges;
-}
-
-static inline void
 graph_init(struct graph *g, const struct cfi_graph *base)
 {
 	if (base != NULL)
 		g->base = *base;
-	if (g->base.cg_nodes > 0)
-		index_base(g);
+	g->ranges = cfi_ranges_make(g->base.cg_ids, sizeof(uint64_t),
+	    g->base.cg_nodes);
+	g->filter = cfi_flow_alloc((1u << FILTER_BITS) / 8);
+	for (uint32_t n = 0, nodes = g->base.cg_nodes; n < nodes; n++)
+		filter_add(g->filter, g->base.cg_ids[n]);
 	token_sets_init(&g->sets);
 	g->places.count = g->base.cg_nodes;
 	CFI_VECTOR_RESERVE(&g->places, g->places.count);
@@ -258,7 +251,8 @@ static inline void
 graph_free(struct graph *g)
 {
 	token_sets_free(&g->sets);
-	cfi_flow_free(g->ranges);
+	cfi_flow_free(g->ranges.first);
+	cfi_flow_free(g->filter);
 	cfi_flow_free(g->ids.at);
 	cfi_flow_free(g->edges.at);
 	cfi_flow_free(g->id_lookup.slots);

@@ -9,6 +9,7 @@
  */
 
 #include "cfi_internal.h"
+#include "cfi_ranges.h"
 #include "cfi_table.h"
 
 /* A function of the module being loaded, and a draft that it is to join. */
@@ -17,10 +18,17 @@ struct entry {
 	uint32_t draft;
 };
 
+/* Sorted by id. */
+struct targets {
+	const struct cfi_target *at;
+	uint32_t count;
+	struct cfi_ranges ranges;
+};
+
 struct update {
 	const struct cfi_binary *newcomer; /* NULL at an unload */
 	struct cfi_flow *flow;
-	CFI_VECTOR(struct cfi_target) module_targets; /* sorted by id */
+	struct targets in_kernel, in_modules;
 	CFI_VECTOR(struct cfi_draft) drafts;
 	CFI_VECTOR(struct entry) entries;
 	cfi_addresses_t members; /* of the set in hand */
@@ -39,25 +47,26 @@ is_module(const struct cfi_binary *binary)
 	return (binary->next != NULL);
 }
 
+static struct targets
+index_targets(const struct cfi_target *at, uint32_t count)
+{
+	return ((struct targets){ at, count,
+	    cfi_ranges_make(at, sizeof(*at), count) });
+}
+
 /* Modules may define one id each, or take one address each: add them all. */
 static void
-add_addresses(struct update *update, uint64_t id,
-    const struct cfi_target *targets, size_t count)
+add_addresses(struct update *update, uint64_t id, const struct targets *targets)
 {
-	size_t at = 0;
+	const struct cfi_target *at = targets->at;
 
 	if (CFI_CLASS_OF(id) != CFI_CLASS_CODE)
 		return;
-	/* Not bsearch(), whose calls would be much of an update's time. */
-	for (size_t left = count; left > 0; left /= 2)
-		if (targets[at + left / 2].ct_id < id) {
-			at += left / 2 + 1;
-			left--;
-		}
-	for (; at < count && targets[at].ct_id == id; at++)
-		if (targets[at].ct_address != 0)
-			CFI_VECTOR_PUSH(&update->members,
-			    targets[at].ct_address);
+	for (uint32_t i =
+		 cfi_ranges_seek(&targets->ranges, at, sizeof(*at), id);
+	    i < targets->count && at[i].ct_id == id; i++)
+		if (at[i].ct_address != 0)
+			CFI_VECTOR_PUSH(&update->members, at[i].ct_address);
 }
 
 static void
@@ -66,14 +75,15 @@ add_from_modules(void *arg, uint64_t token)
 	struct update *update = arg;
 
 	update->open |= token == CFI_TOKEN_POOL;
-	add_addresses(update, token, update->module_targets.at,
-	    update->module_targets.count);
+	add_addresses(update, token, &update->in_modules);
 }
 
 static void
 add_from_kernel(void *arg, uint64_t token)
 {
-	add_addresses(arg, token, cfi_image.ci_targets, cfi_image.ci_ntargets);
+	struct update *update = arg;
+
+	add_addresses(update, token, &update->in_kernel);
 }
 
 /* No table holds a function of the newcomer yet, so its index may change. */
@@ -170,6 +180,7 @@ static void
 update_tables(const struct cfi_binary *newcomer)
 {
 	struct update update = { .newcomer = newcomer };
+	CFI_VECTOR(struct cfi_target) targets = { 0 };
 	const struct cfi_binary *binary;
 
 	update.flow = cfi_flow_create(&cfi_image.ci_graph);
@@ -178,16 +189,18 @@ update_tables(const struct cfi_binary *newcomer)
 
 		cfi_flow_add(update.flow, image->ci_facts, image->ci_nfacts);
 		for (size_t i = 0; i < image->ci_ntargets; i++)
-			CFI_VECTOR_PUSH(&update.module_targets,
-			    image->ci_targets[i]);
+			CFI_VECTOR_PUSH(&targets, image->ci_targets[i]);
 		for (size_t i = 0; i < binary->foreign.targets.count; i++)
-			CFI_VECTOR_PUSH(&update.module_targets,
+			CFI_VECTOR_PUSH(&targets,
 			    binary->foreign.targets.at[i]);
 	}
 	cfi_doors_open(update.flow, binaries);
-	if (update.module_targets.count > 0)
-		qsort(update.module_targets.at, update.module_targets.count,
-		    sizeof(struct cfi_target), cfi_compare_words);
+	if (targets.count > 0)
+		qsort(targets.at, targets.count, sizeof(struct cfi_target),
+		    cfi_compare_words);
+	update.in_modules = index_targets(targets.at, targets.count);
+	update.in_kernel = index_targets(cfi_image.ci_targets,
+	    cfi_image.ci_ntargets);
 	cfi_flow_solve(update.flow);
 #ifdef CFI_RETURNS
 	/* First, since a new target can be called as soon as it is in a set. */
@@ -208,7 +221,9 @@ update_tables(const struct cfi_binary *newcomer)
 		cfi_draft_publish(&update.drafts.at[i]);
 
 	cfi_flow_destroy(update.flow);
-	cfi_flow_free(update.module_targets.at);
+	cfi_flow_free(targets.at);
+	cfi_flow_free(update.in_modules.ranges.first);
+	cfi_flow_free(update.in_kernel.ranges.first);
 	cfi_flow_free(update.drafts.at);
 	cfi_flow_free(update.entries.at);
 	cfi_flow_free(update.members.at);

@@ -12,6 +12,7 @@
 #include <stddef.h>
 #endif
 
+#include "cfi_ranges.h"
 #include "cfi_returns.h"
 #include "cfi_vector.h"
 
@@ -19,6 +20,7 @@
 
 struct walk {
 	const struct cfi_return_sources *from;
+	struct cfi_ranges ranges; /* of the leads */
 	struct cfi_pair *table;
 	uint64_t pairs;
 	uint64_t site;
@@ -83,18 +85,11 @@ static void
 follow_leads(struct walk *walk, uint64_t label)
 {
 	const struct cfi_lead *leads = walk->from->leads;
-	size_t low = 0, high = walk->from->nleads;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (leads[middle].cl_from < label)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (; low < walk->from->nleads && leads[low].cl_from == label; low++)
-		enter(walk, leads[low].cl_to);
+	for (size_t i =
+		 cfi_ranges_seek(&walk->ranges, leads, sizeof(*leads), label);
+	    i < walk->from->nleads && leads[i].cl_from == label; i++)
+		enter(walk, leads[i].cl_to);
 }
 
 static void
@@ -111,6 +106,8 @@ struct cfi_pair *
 cfi_pairs_solve(const struct cfi_return_sources *from)
 {
 	struct walk walk = { .from = from,
+		.ranges = cfi_ranges_make(from->leads, sizeof(*from->leads),
+		    from->nleads),
 		.table = cfi_pairs_copy(NULL, FIRST_SLOTS) };
 
 	for (size_t i = 0; i < from->nsets; i++)
@@ -118,6 +115,7 @@ cfi_pairs_solve(const struct cfi_return_sources *from)
 	for (size_t i = 0; i < from->nleads; i++)
 		if (i == 0 || from->leads[i].cl_from != walk.site)
 			walk_from(&walk, from->leads[i].cl_from);
+	cfi_flow_free(walk.ranges.first);
 	cfi_flow_free(walk.pending.at);
 	return (walk.table);
 }

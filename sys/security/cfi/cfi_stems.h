@@ -18,12 +18,6 @@ struct stems {
 };
 #define MOST_STEM_WORDS (1u << 20)
 
-static inline uint64_t
-stem_of(uint64_t token)
-{
-	return ((token ^ (token >> 29)) * 0xbf58476d1ce4e5b9);
-}
-
 /* The stem plus the key, given the bits that made way for the part's class. */
 static inline uint64_t
 unpart(uint64_t part, uint64_t lost)
@@ -52,7 +46,7 @@ mark_stem(struct stems *stems, uint64_t stem)
 static inline bool
 is_suspect(const struct stems *stems, uint64_t token)
 {
-	uint32_t bit = stem_bit(stems, stem_of(token));
+	uint32_t bit = stem_bit(stems, cfi_flow_stem(token));
 
 	return ((stems->bits[bit / 64] >> bit % 64 & 1) != 0);
 }

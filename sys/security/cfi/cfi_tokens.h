@@ -37,6 +37,7 @@ struct lists {
 	uint32_t nspare;
 };
 #define BLOCK_NUMBERS 16384
+#define RECENT_SETS   4
 
 /* A question is one of these, followed by its operands. */
 enum question {
@@ -117,8 +118,8 @@ lists_number(struct lists *lists, const uint32_t *at, uint32_t count)
 	uint32_t n;
 
 	for (uint32_t i = 0; i < count; i++)
-		hash = mix(hash + at[i]);
-	list.hash = hash;
+		hash = (hash + at[i]) * 0x9e3779b97f4a7c15;
+	list.hash = hash = mix(hash);
 	for (; (n = lookup_at(&lists->lookup, hash)) != NONE; hash++) {
 		const struct list *old = &lists->all.at[n];
 
@@ -287,12 +288,27 @@ merge_sets(struct token_sets *s, const uint32_t *sets, uint32_t count)
 	return (lists_number(&s->sets, s->merged.at, count));
 }
 
+/* List a set for a union.  Most come again and again, and need no sorting. */
+static inline void
+tokens_gather(numbers_t *sets, uint32_t set)
+{
+	uint32_t i = sets->count > RECENT_SETS ? sets->count - RECENT_SETS : 0;
+
+	while (i < sets->count && sets->at[i] != set)
+		i++;
+	if (i == sets->count && set != EMPTY)
+		CFI_VECTOR_PUSH(sets, set);
+}
+
 /* The union of some sets, whose list this uses up. */
 static inline uint32_t
 tokens_unite(struct token_sets *s, numbers_t *sets)
 {
 	uint32_t *answer;
 	bool first;
+
+	if (sets->count <= 1)
+		return (sets->count == 0 ? EMPTY : sets->at[0]);
 
 	/* EMPTY sorts first, and leaves a place for the question's kind. */
 	CFI_VECTOR_PUSH(sets, EMPTY);

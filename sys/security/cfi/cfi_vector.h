@@ -17,9 +17,12 @@
 		uint32_t capacity; \
 	}
 
-#define CFI_VECTOR_RESERVE(v, total)                                    \
-	((v)->at = cfi_vector_reserve((v)->at, &(v)->capacity, (total), \
-	     sizeof(*(v)->at)))
+#define CFI_VECTOR_RESERVE(v, total)                                       \
+	do {                                                               \
+		if ((total) > (v)->capacity)                               \
+			(v)->at = cfi_vector_grow((v)->at, &(v)->capacity, \
+			    (total), sizeof(*(v)->at));                    \
+	} while (0)
 
 #define CFI_VECTOR_PUSH(v, element)                    \
 	do {                                           \
@@ -28,14 +31,12 @@
 		(v)->count++;                          \
 	} while (0)
 
-static inline void *
-cfi_vector_reserve(void *old, uint32_t *capacity, uint32_t total, size_t size)
+static __attribute__((noinline, unused)) void *
+cfi_vector_grow(void *old, uint32_t *capacity, uint32_t total, size_t size)
 {
 	uint32_t had = *capacity;
 	void *grown;
 
-	if (total <= had)
-		return (old);
 	*capacity = total > 2 * had ? total : 2 * had;
 	grown = cfi_flow_alloc(*capacity * size);
 	if (had != 0) {
