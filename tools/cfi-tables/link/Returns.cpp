@@ -210,7 +210,8 @@ void Returns::shareLabels(const Policy &P) {
 }
 
 /// With no profile, the label with the most sites is taken to be the commonest.
-void Returns::chooseLikeliest(const Linked &Draft) {
+void Returns::chooseLikeliest(const Facts &All, const Linked &Draft,
+                              const Policy &P) {
   DenseMap<Node, uint32_t> Sites;
   forEachCodeSection(Draft, [&](ELFSectionRef, StringRef Code) {
     forEachMarker(Code, [&](Node Label, size_t) {
@@ -232,6 +233,24 @@ void Returns::chooseLikeliest(const Linked &Draft) {
   for (const cfi_lead &Lead : Leads)
     if (CFI_CLASS_OF(Lead.cl_to) == CFI_CLASS_CODE)
       Consider(Lead.cl_to, Lead.cl_from);
+
+  // So are those that follow from its own facts, since others only add to them.
+  DenseSet<Node> Targets;
+  for (const Policy::Target &T : P.Targets)
+    Targets.insert(T.Id);
+  Solution Alone(All);
+  for (const Policy::Set &Set : P.Sets)
+    for (Node Token : Alone.tokens(Set.Example->Callee))
+      if (Targets.contains(Token))
+        Consider(Token, Set.Example->Callee);
+  // What the module never calls, the kernel calls from where it is put.
+  for (const Fact &F : All.Flows)
+    if (Node Own = F.Flow.cf_src;
+        F.Flow.cf_kind == CFI_FACT_TOKEN && Targets.contains(Own) &&
+        !Sites.contains(Own) &&
+        Likeliest.try_emplace(Own, Own).first->second == Own &&
+        Alone.passesForSet(F.Flow.cf_dst, Own))
+      Likeliest[Own] = F.Flow.cf_dst;
 }
 
 Returns::Returns(const Facts &All, const Linked &Draft, const Policy &P,
@@ -258,7 +277,7 @@ Returns::Returns(const Facts &All, const Linked &Draft, const Policy &P,
     shareLabels(P);
     Leads.clear();
   }
-  chooseLikeliest(Draft);
+  chooseLikeliest(All, Draft, P);
 }
 
 /// A granule counts as checked if it lies wholly in functions that are.

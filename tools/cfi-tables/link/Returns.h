@@ -44,7 +44,7 @@ private:
                   const Solution &Solved, const Rules &R, Relink Ask);
   void solve(const Policy &P, const Solution &Solved);
   void shareLabels(const Policy &P);
-  void chooseLikeliest(const Linked &Draft);
+  void chooseLikeliest(const Facts &All, const Linked &Draft, const Policy &P);
 
   llvm::DenseMap<Node, Node> Likeliest;
   /// The label that a program's markers hold in place of a set's.

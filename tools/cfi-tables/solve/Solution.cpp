@@ -34,6 +34,12 @@ std::vector<Node> Solution::tokens(Node Id) const {
   return Found;
 }
 
+bool Solution::passesForSet(Node Label, Node Function) const {
+  return CFI_CLASS_OF(Label) != CFI_CLASS_CODE &&
+         CFI_CLASS_OF(Function) == CFI_CLASS_CODE &&
+         llvm::binary_search(tokens(Label), Function);
+}
+
 void Solution::visitEdges(
     llvm::function_ref<void(const cfi_fact &, const Fact &)> Visit) const {
   static const Fact Nowhere{{0, 0, 0, CFI_FACT_COPY, 0}, {}};

@@ -36,6 +36,9 @@ public:
 
   /// The tokens that a node holds, sorted.
   std::vector<Node> tokens(Node Id) const;
+  /// Whether a marker with this label, if there is one, follows a call through
+  /// a set that holds \p Function.
+  bool passesForSet(Node Label, Node Function) const;
   /// Every copy, load and store, derived ones too, placed where it arose.
   std::vector<Fact> edges() const;
   /// Visits the same, each with the fact that gave rise to it, but far fewer:

@@ -76,6 +76,24 @@ bool Pattern::matches(ArrayRef<uint8_t> Code) const {
       [](int Wanted, uint8_t Found) { return Wanted < 0 || Wanted == Found; });
 }
 
+/// A module has no pairs. The loader makes one of each lead, and of each target
+/// that the module's own facts put in a set, whatever else is loaded.
+bool ReturnAudit::isPaired(uint64_t Own, uint64_t Label) {
+  if (A.Policy.Kind != CFI_IMAGE_MODULE)
+    return Out.Allowed.has(Own, Label);
+  if (Leads.has(Label, Own))
+    return true;
+  if (!Alone) {
+    const cfi_image &Header = A.Policy.Header;
+    for (const cfi_fact &F : B.readArray(Header.ci_facts, Header.ci_nfacts))
+      if (F.cf_kind <= CFI_FACT_STORE)
+        Flows.push_back({F, {}});
+    Alone.emplace(Flows, cfi_graph{});
+  }
+  return Alone->passesForSet(Label, Own) &&
+         any_of(A.Policy.Targets, [&](auto &T) { return T.ct_id == Own; });
+}
+
 /// \p Last is a return or an indirect jump, which may end a check.
 void ReturnAudit::matchCheck(uint64_t Last) {
   static const std::vector<Pattern> Patterns(std::begin(Forms),
@@ -97,10 +115,7 @@ void ReturnAudit::matchCheck(uint64_t Last) {
     if (!A.Match.isRoutine(Callee, P.Search))
       A.problem(G.Start,
                 "the check calls " + B.place(Callee) + ", not " + P.Search);
-    // A module has no pairs, but the loader makes one of each lead.
-    if (Likeliest != Own &&
-        !(A.Policy.Kind == CFI_IMAGE_MODULE ? Leads.has(Likeliest, Own)
-                                            : Out.Allowed.has(Own, Likeliest)))
+    if (Likeliest != Own && !isPaired(Own, Likeliest))
       A.problem(G.Start, "the check first tries the label " + hex(Likeliest) +
                              ", which no pair gives it");
     G.Transfers = {Last};

@@ -8,6 +8,7 @@
 #ifndef CFI_VERIFY_RETURNS_H
 #define CFI_VERIFY_RETURNS_H
 
+#include "solve/Solution.h"
 #include "verify/CallGraph.h"
 
 namespace cfi::verify {
@@ -25,6 +26,7 @@ public:
 
 private:
   void checkTable();
+  bool isPaired(uint64_t Own, uint64_t Label);
   void matchCheck(uint64_t Last);
   void findMarkers();
   void findLandings();
@@ -48,6 +50,9 @@ private:
   const ReturnPolicy &Policy;
   CheckedReturns &Out;
   std::optional<CallGraph> Graph;
+  /// A module's facts, and what follows from them alone.
+  std::vector<Fact> Flows;
+  std::optional<Solution> Alone;
   /// From a marker's label to the labels that are paired with it, and from a
   /// label to those that its leads give.
   Relation Takers, Leads;
