@@ -94,7 +94,6 @@ SYSCTL_DECL(_security_kruiser);
 
 /* kruiser_gate.c */
 extern bool kruiser_enabled;
-extern bool kruiser_buffers;
 extern vm_paddr_t kruiser_region;
 extern vm_size_t kruiser_region_bytes;
 extern uint32_t kruiser_npages;

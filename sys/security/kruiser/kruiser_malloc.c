@@ -74,7 +74,6 @@ caddr_t kruiser_large(size_t, struct malloc_type *, struct domainset *, int);
 __typeof(kruiser_large) kruiser_large_real;
 __typeof(contigmalloc) kruiser_contig, kruiser_contig_real;
 __typeof(contigmalloc_domainset) kruiser_contig_in, kruiser_contig_in_real;
-__typeof(contigmalloc_domainset) kruiser_bounce;
 __typeof(kmem_malloc_domainset) kruiser_kmem;
 __typeof(kmem_alloc_contig) kruiser_kmem_contig;
 __typeof(kmem_alloc_contig_domainset) kruiser_kmem_contig_in;
@@ -207,18 +206,6 @@ kruiser_contig_in(u_long size, struct malloc_type *type,
 	return (watch(kruiser_contig_in_real(size, type, domains, flags, low,
 			  high, alignment, boundary),
 	    size, type));
-}
-
-/* A boundary of one page leaves no room for a tail. */
-void *
-kruiser_bounce(u_long size, struct malloc_type *type, struct domainset *domains,
-    int flags, vm_paddr_t low, vm_paddr_t high, u_long alignment,
-    vm_paddr_t boundary)
-{
-	if (!kruiser_buffers && size == PAGE_SIZE)
-		boundary = PAGE_SIZE;
-	return (contigmalloc_domainset(size, type, domains, flags, low, high,
-	    alignment, boundary));
 }
 
 void *

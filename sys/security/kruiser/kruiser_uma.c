@@ -61,10 +61,10 @@ __typeof(slab_item_index) kruiser_slab_index;
 void kruiser_slab_made(uma_keg_t, void *);
 void kruiser_slab_going(uma_keg_t, void *);
 
-bool kruiser_buffers;
+static bool cover_buffers;
 SYSCTL_BOOL(_security_kruiser, OID_AUTO, buffers,
-    CTLFLAG_RDTUN | CTLFLAG_NOFETCH, &kruiser_buffers, 0,
-    "Aligned I/O buffers have canaries, at twice the memory");
+    CTLFLAG_RDTUN | CTLFLAG_NOFETCH, &cover_buffers, 0,
+    "Zones of I/O buffers have canaries, at twice the memory");
 
 static struct keg_extra *
 extra(uma_keg_t keg)
@@ -75,7 +75,7 @@ extra(uma_keg_t keg)
 void
 kruiser_uma_startup(vm_offset_t available)
 {
-	TUNABLE_BOOL_FETCH("security.kruiser.buffers", &kruiser_buffers);
+	TUNABLE_BOOL_FETCH("security.kruiser.buffers", &cover_buffers);
 	kruiser_start();
 	kruiser_uma_startup_real(available);
 }
@@ -152,7 +152,7 @@ why_not(const struct uma_keg *keg)
 		return ("no room in a CPU's page");
 	if (keg->uk_ppera > UINT16_MAX / 2)
 		return ("no room in a slab");
-	if (kruiser_buffers ||
+	if (cover_buffers ||
 	    (keg->uk_flags &
 		(UMA_ZONE_MALLOC | UMA_ZFLAG_INTERNAL | UMA_ZFLAG_BUCKET)) != 0)
 		return (NULL);
