@@ -82,6 +82,15 @@ check(struct lxfi_principal *p, uint64_t type, uintptr_t base, size_t size)
 	    lxfi_may_use(p, type, base, size));
 }
 
+/* As the kernel asks before it calls a pointer. */
+static bool
+suspect(uintptr_t slot)
+{
+	uint32_t scaled = slot * LXFI_PAGE_PARTS;
+
+	return (((uint8_t *)__lxfi_writable)[scaled >> LXFI_PAGE_SHIFT] != 0);
+}
+
 static bool
 give_as(bool alone, struct lxfi_principal *p, uint64_t type, uintptr_t base,
     size_t size)
@@ -184,6 +193,7 @@ agrees_with_a_map(void)
 			    expected);
 			REQUIRE(check(who[p], LXFI_WRITE, BASE + byte,
 				    (size_t)1 << width) == expected);
+			REQUIRE(!expected || suspect(BASE + byte));
 			++*(expected ? &allowed : &refused);
 		}
 	}
@@ -260,6 +270,9 @@ kinds_are_apart(void)
 	    lxfi_holds(a, PORT, 0x3ff, 1) && !lxfi_holds(a, PORT, 0x3ff, 2));
 	REQUIRE(!lxfi_holds(a, DEVICE, 0x3f8, 1) && !store(a, 0, 0x3f8, 0));
 
+	REQUIRE(check(a, PORT, 0x3fc, 4) && lxfi_hinted(a, PORT, 0x3fc, 4));
+	REQUIRE(!lxfi_gives(a->lp_hints[lxfi_hint(PORT, 0x3fc)], 0x3fd, 4));
+
 	/* A revoked REF is not one to the number that closes its record. */
 	REQUIRE(check(a, PORT, 0x3f8, 1) && lxfi_hinted(a, PORT, 0x3f8, 1));
 	for (size_t i = 0; i < LXFI_HINTS; i++)
@@ -296,6 +309,41 @@ kinds_are_apart(void)
 	REQUIRE(store(a, 0, UINTPTR_MAX - 7, 3));
 	REQUIRE(!store(a, 0, UINTPTR_MAX - 6, 3));
 	REQUIRE(!lxfi_holds(a, LXFI_WRITE, UINTPTR_MAX - 7, SIZE_MAX));
+}
+
+static void
+writers_are_counted_by_part(void)
+{
+	enum {
+		PART = LXFI_PAGE_SIZE / LXFI_PAGE_PARTS
+	};
+	const uintptr_t page = BASE + 0x10000000;
+	struct lxfi_principal *p = lxfi_principal_new(one);
+	unsigned seed = 3;
+
+	for (int round = 0; round < 2000; round++) {
+		size_t at = (rand_r(&seed) % 8 * PART + rand_r(&seed) % 24 -
+				12) %
+		    (size_t)LXFI_PAGE_SIZE;
+		size_t size = lxfi_in_page(at,
+		    1 + rand_r(&seed) % (round % 2 ? 16 : LXFI_PAGE_SIZE));
+
+		REQUIRE(lxfi_grant(p, LXFI_WRITE, page + at, size));
+		for (size_t i = 0; i < LXFI_PAGE_SIZE; i += PART)
+			REQUIRE(suspect(page + i) ==
+			    (i < at + size &&
+				at < i + PART - 1 + sizeof(void *)));
+		lxfi_forget(page, LXFI_PAGE_SIZE);
+	}
+
+	/* A count neither wraps nor spills into its neighbour's. */
+	for (int i = 0; i < 256; i++)
+		REQUIRE(lxfi_grant(p, LXFI_WRITE, page + 8 + i, 1));
+	REQUIRE(suspect(page) && !suspect(page + PART));
+	for (int i = 0; i < 256; i++) {
+		REQUIRE(suspect(page) && !suspect(page + PART));
+		lxfi_forget(page + 8 + i, 1);
+	}
 }
 
 static void
@@ -540,10 +588,11 @@ int
 main(void)
 {
 	static void (*const cases[])(void) = { agrees_with_a_map,
-		transfers_agree_with_a_map, kinds_are_apart, loans_nest,
-		a_loan_cannot_be_kept, parked_loans_are_few,
-		names_keep_a_principal, a_shortage_gives_nothing,
-		threads_share_records, a_transfer_happens_once };
+		transfers_agree_with_a_map, kinds_are_apart,
+		writers_are_counted_by_part, loans_nest, a_loan_cannot_be_kept,
+		parked_loans_are_few, names_keep_a_principal,
+		a_shortage_gives_nothing, threads_share_records,
+		a_transfer_happens_once };
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
 		one = load();

@@ -97,7 +97,7 @@ struct lxfi_usage {
 
 /* For each bucket, a bit for each of its chains that has a record. */
 extern uint32_t lxfi_chains[LXFI_BUCKETS];
-extern uint8_t __lxfi_writable[LXFI_WRITABLE_SIZE];
+extern uint64_t __lxfi_writable[LXFI_WRITABLE_SIZE / LXFI_PAGE_PARTS];
 
 LXFI_INLINE size_t
 lxfi_page(uintptr_t address)

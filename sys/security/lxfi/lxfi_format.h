@@ -40,10 +40,12 @@ lxfi_entry_hash(const char *name, size_t length)
 }
 
 /*
- * __lxfi_writable has a byte for each page of an address's low 32 bits.  It is
- * 0 unless some principal may write in such a page.
+ * __lxfi_writable has a byte for each eighth of a page, in an address's low 29
+ * bits.  It is 0 unless some principal may write a pointer that starts there.
+ * Eight is the largest scale of a lea, which thus also drops the other bits.
  */
 #define LXFI_PAGE_SHIFT	   12
+#define LXFI_PAGE_PARTS	   8
 #define LXFI_WRITABLE_SIZE (1 << (32 - LXFI_PAGE_SHIFT))
 
 /* Not a type: matches every type. */

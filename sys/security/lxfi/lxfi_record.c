@@ -12,7 +12,7 @@
 
 struct lxfi_bucket lxfi_table[LXFI_BUCKETS];
 uint32_t lxfi_chains[LXFI_BUCKETS];
-uint8_t __lxfi_writable[LXFI_WRITABLE_SIZE];
+uint64_t __lxfi_writable[LXFI_WRITABLE_SIZE / LXFI_PAGE_PARTS];
 struct lxfi_cap lxfi_nothing = { .lc_open = LXFI_CLOSED };
 size_t lxfi_blanks;
 

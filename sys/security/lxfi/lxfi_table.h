@@ -136,14 +136,25 @@ lxfi_spares(struct lxfi_principal *p, uint64_t type, size_t size, bool loan)
 	return (link);
 }
 
-/* Counts a page's WRITEs, under its bucket's lock.  A full count stays full. */
+/*
+ * Counts a WRITE in each part of its page where a pointer that it overlaps can
+ * start, under the bucket's lock.  A count that has reached 128 stays there.
+ */
 LXFI_INLINE void
-lxfi_count_write(uintptr_t base, int change)
+lxfi_count_write(uintptr_t base, size_t size, int change)
 {
-	uint8_t *count = &__lxfi_writable[(uint32_t)base / LXFI_PAGE_SIZE];
+	const size_t part = LXFI_PAGE_SIZE / LXFI_PAGE_PARTS;
+	const size_t reach = sizeof(void *) - 1;
+	const uint64_t ones = UINT64_MAX / UINT8_MAX;
+	uint64_t *counts = &__lxfi_writable[base / LXFI_PAGE_SIZE %
+	    (LXFI_WRITABLE_SIZE / LXFI_PAGE_PARTS)];
+	size_t at = base % LXFI_PAGE_SIZE;
+	size_t first = (at < reach ? 0 : at - reach) / part;
+	size_t last = (at + (size - 1)) / part;
+	uint64_t touched = ones << 8 * first &
+	    ones >> 8 * (LXFI_PAGE_PARTS - 1 - last);
 
-	if (*count != UINT8_MAX)
-		LXFI_SET(*count, *count + change);
+	LXFI_SET(*counts, *counts + change * (touched & ~(*counts >> 7)));
 }
 
 enum lxfi_insertion {
@@ -188,7 +199,7 @@ lxfi_insert(struct lxfi_principal *p, uint64_t type, uintptr_t base,
 	if (type == LXFI_WRITE) {
 		uint64_t *lines = &lxfi_bucket(base)->lb_lines;
 
-		lxfi_count_write(base, 1);
+		lxfi_count_write(base, size, 1);
 		LXFI_SET(*lines,
 		    *lines |
 			(((uint64_t)2 << lxfi_line(base + (size - 1))) -
@@ -219,7 +230,7 @@ lxfi_retire(struct lxfi_cap **from, unsigned chain)
 	/* Pairs with the fence in lxfi_writer.c. */
 	__atomic_thread_fence(__ATOMIC_RELEASE);
 	if (cap->lc_type == LXFI_WRITE)
-		lxfi_count_write(cap->lc_base, -1);
+		lxfi_count_write(cap->lc_base, cap->lc_size, -1);
 	else if (cap->lc_type == LXFI_NAME)
 		lxfi_principal_release(p);
 

@@ -29,7 +29,7 @@
 // RUN: cfi-tables cc --kernel -O2 -fno-pic -mcmodel=kernel --rules=rules -c cost.c
 // RUN: llvm-objdump -d --no-show-raw-insn cost.o | FileCheck %s --check-prefix=COST
 // COST-LABEL: <shared>:
-// COST: leal 0x8(%rdi),
+// COST: leal 0x40(,%rdi,8),
 // COST-NEXT: shrl $0xc,
 // COST-NEXT: cmpb $0x0,
 // COST-NEXT: jne

@@ -3,8 +3,8 @@
 //
 // This pass is for the kernel, and for modules that are not isolated. Where a
 // call's pointer was loaded from memory, the code asks whether any principal
-// may write that page. Only then does it go to the run time, with the names of
-// the fields that the facts say it reads.
+// may write that part of its page. Only then does it go to the run time, with
+// the names of the fields that the facts say it reads.
 
 #include "facts/Extract.h"
 #include "facts/Rules.h"
@@ -17,6 +17,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
@@ -113,6 +114,21 @@ static bool follows(const CallBase &Call, const LoadInst &Load) {
   return false;
 }
 
+/// The index in __lxfi_writable of an address. The code generator would turn
+/// a plain multiplication and this shift into three instructions.
+static Value *partOf(IRBuilderBase &B, Value *Base, int64_t Offset) {
+  auto *Signature = FunctionType::get(
+      B.getInt32Ty(), {B.getPtrTy(), B.getInt32Ty()}, /*isVarArg=*/false);
+  CallInst *Scaled = B.CreateCall(
+      InlineAsm::get(Signature,
+                     "leal ${2:c}(,$1," + utostr(LXFI_PAGE_PARTS) + "), $0",
+                     "=r,r,i", /*hasSideEffects=*/false),
+      {Base, B.getInt32(Offset * LXFI_PAGE_PARTS)});
+  Scaled->setDoesNotAccessMemory();
+  Scaled->setDoesNotThrow();
+  return B.CreateZExt(B.CreateLShr(Scaled, LXFI_PAGE_SHIFT), B.getInt64Ty());
+}
+
 static void checkLoad(LoadInst &Load, const Uses &By) {
   Module &M = *Load.getModule();
   // At the call, the check costs nothing when a hook is null.
@@ -125,14 +141,11 @@ static void checkLoad(LoadInst &Load, const Uses &By) {
   int64_t Offset = 0;
   Value *Base = GetPointerBaseWithConstantOffset(Load.getPointerOperand(),
                                                  Offset, M.getDataLayout());
-  Value *Page = B.CreateLShr(
-      B.CreateAdd(B.CreatePtrToInt(Base, B.getInt32Ty()), B.getInt32(Offset)),
-      LXFI_PAGE_SHIFT);
   Value *Count = B.CreateLoad(
       B.getInt8Ty(),
       B.CreateGEP(B.getInt8Ty(),
                   M.getOrInsertGlobal("__lxfi_writable", B.getInt8Ty()),
-                  B.CreateZExt(Page, B.getInt64Ty())));
+                  partOf(B, Base, Offset)));
   B.SetInsertPoint(SplitBlockAndInsertIfThen(
       B.CreateIsNotNull(Count), At, /*Unreachable=*/false,
       MDBuilder(M.getContext()).createUnlikelyBranchWeights()));
