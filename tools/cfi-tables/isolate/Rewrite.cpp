@@ -2,9 +2,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 //
 // A call to the kernel gets its contract's hooks on either side. An entry keeps
-// its name and address, and becomes a gate around a new function that has its
-// code. In a module that moves, both are ordinary bodies behind the one
-// wrapper.
+// its name and address, and becomes a gate. If the module may call it too, its
+// code goes to a new function, which the gate calls. In a module that moves,
+// both are ordinary bodies behind the one wrapper.
 
 #include "facts/Extract.h"
 #include "isolate/Isolate.h"
@@ -187,13 +187,28 @@ void Boundary::guardCall(CallInst &Call) {
   H->call(B, *C, false, Arguments, Call.getFunction()->getName());
 }
 
-void Boundary::defineGate(Function &F, const Contract &C) {
-  if (F.isVarArg() || F.hasStructRetAttr())
-    fatal(C.At.place() + ": a gate cannot pass on what " + F.getName() +
-          " takes or returns");
+/// Through the gate, the module could have its own arguments granted to it.
+static bool staysInside(const Use &U, const Contract &C) {
+  auto *Call = dyn_cast<CallBase>(U.getUser());
+  return isa<BlockAddress>(U.getUser()) ||
+         (C.Is == Contract::Entry && Call && Call->isCallee(&U));
+}
+
+/// Whether \p F's code needs a function apart from its gate. It does if the
+/// module may call it directly, or if it has variables: the record of the call
+/// stays out of their frame.
+static bool needsInside(const Function &F, const Contract &C) {
+  return (C.Is == Contract::Entry && !F.hasLocalLinkage()) ||
+         any_of(F.uses(), [&](const Use &U) { return staysInside(U, C); }) ||
+         any_of(F.args(), std::mem_fn(&Argument::hasByValAttr)) ||
+         any_of(instructions(F), IsaPred<AllocaInst>);
+}
+
+/// Moves \p F's code to a new function, and leaves only a call to that.
+static void splitInside(Function &F, const Contract &C) {
   Function *Inside = Function::Create(F.getFunctionType(), F.getLinkage(),
                                       F.getName() + InsideSuffix);
-  M.getFunctionList().insert(F.getIterator(), Inside);
+  F.getParent()->getFunctionList().insert(F.getIterator(), Inside);
   Inside->copyAttributesFrom(&F);
   Inside->setSubprogram(F.getSubprogram());
   F.setSubprogram(nullptr);
@@ -201,12 +216,22 @@ void Boundary::defineGate(Function &F, const Contract &C) {
   Inside->splice(Inside->end(), &F);
   for (auto [Old, New] : zip(F.args(), Inside->args()))
     Old.replaceAllUsesWith(&New);
-  // Through the gate, the module could have its own arguments granted to it.
-  F.replaceUsesWithIf(Inside, [&](Use &U) {
-    auto *Call = dyn_cast<CallBase>(U.getUser());
-    return isa<BlockAddress>(U.getUser()) ||
-           (C.Is == Contract::Entry && Call && Call->isCallee(&U));
-  });
+  F.replaceUsesWithIf(Inside, [&](Use &U) { return staysInside(U, C); });
+
+  IRBuilder<> B(BasicBlock::Create(F.getContext(), "", &F));
+  SmallVector<Value *> Given(make_pointer_range(F.args()));
+  CallInst *Call = B.CreateCall(Inside, Given);
+  Call->setCallingConv(F.getCallingConv());
+  Call->setAttributes(F.getAttributes().removeFnAttributes(F.getContext()));
+  B.CreateRet(Call->getType()->isVoidTy() ? nullptr : Call);
+}
+
+void Boundary::defineGate(Function &F, const Contract &C) {
+  if (F.isVarArg() || F.hasStructRetAttr())
+    fatal(C.At.place() + ": a gate cannot pass on what " + F.getName() +
+          " takes or returns");
+  if (needsInside(F, C))
+    splitInside(F, C);
   for (auto Kind : {Attribute::StackProtect, Attribute::StackProtectReq,
                     Attribute::StackProtectStrong})
     F.removeFnAttr(Kind);
@@ -214,19 +239,22 @@ void Boundary::defineGate(Function &F, const Contract &C) {
     note(M, Note::Gate, F.getName(), C.Name);
 
   // FreeBSD casts functions that ignore their last parameters, or give nothing.
-  IRBuilder<> B(BasicBlock::Create(M.getContext(), "", &F));
-  SmallVector<Value *> Given(make_pointer_range(F.args())), Arguments = Given;
+  IRBuilder<> B(&F.getEntryBlock().front());
+  SmallVector<Value *> Arguments(make_pointer_range(F.args()));
   Arguments.resize(C.Parameters.size());
   Arguments.push_back(B.CreateAlloca(H->Frame));
   H->call(B, C, true, Arguments, F.getName());
-  CallInst *Call = B.CreateCall(Inside, Given);
-  Call->setCallingConv(F.getCallingConv());
-  Call->setAttributes(F.getAttributes().removeFnAttributes(M.getContext()));
-  Value *Result = Call->getType()->isVoidTy() ? nullptr : Call;
-  if (C.Result != "void")
-    Arguments.insert(Arguments.end() - 1, Result);
-  H->call(B, C, false, Arguments, F.getName());
-  B.CreateRet(Result);
+  for (BasicBlock &Block : F)
+    if (auto *Return = dyn_cast<ReturnInst>(Block.getTerminator())) {
+      B.SetInsertPoint(Return);
+      // The contract must see what the kernel gets, even if that is undefined.
+      if (Value *Result = Return->getReturnValue())
+        Return->setOperand(0, B.CreateFreeze(Result));
+      SmallVector<Value *> After = Arguments;
+      if (C.Result != "void")
+        After.insert(After.end() - 1, Return->getReturnValue());
+      H->call(B, C, false, After, F.getName());
+    }
 }
 
 void Boundary::grant(uint64_t Type, Constant *Base, uint64_t Size) {
