@@ -9,7 +9,6 @@
  */
 
 #include "lxfi_gate.h"
-#include "lxfi_loan.h"
 #include "lxfi_quick.h"
 
 #define SITE ((uintptr_t)__builtin_return_address(0))
@@ -55,13 +54,6 @@ __lxfi_identify(struct lxfi_call *call, struct lxfi_module *m,
 		lxfi_push(call, &m->lm_shared, &m->lm_shared, NULL);
 	if (p == NULL && (who == LXFI_NAMED || who == LXFI_NEW))
 		refuse(shortage, LXFI_NAME, name, 1, "a new instance", SITE);
-}
-
-void
-__lxfi_repay(struct lxfi_call *call)
-{
-	while (call->lx_loans != NULL)
-		lxfi_recall(&call->lx_loans);
 }
 
 /* What the global principal is given from now on is a new instance's. */
@@ -121,9 +113,7 @@ demand(uint64_t type, uintptr_t base, size_t size, const char *why,
 void
 __lxfi_check(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
-	if (!LXFI_LIKELY(
-		lxfi_hinted(LXFI_CURRENT->lx_principal, type, base, size)))
-		demand(type, base, size, why, SITE);
+	demand(type, base, size, why, SITE);
 }
 
 /* A module's variables outlast any instance, and so do the rights to them. */
@@ -192,18 +182,10 @@ lend_slowly(uint64_t type, uintptr_t base, size_t size, const char *why,
 		refuse(shortage, type, base, size, why, site);
 }
 
-/* A macro, so that only the slow path looks for the return address. */
-#define LEND(type, base, size, why)                                 \
-	do {                                                        \
-		if (!lxfi_reopen(LXFI_CURRENT->lx_borrower,         \
-			&LXFI_CURRENT->lx_loans, type, base, size)) \
-			lend_slowly(type, base, size, why, SITE);   \
-	} while (0)
-
 void
 __lxfi_lend(uint64_t type, uintptr_t base, size_t size, const char *why)
 {
-	LEND(type, base, size, why);
+	lend_slowly(type, base, size, why, SITE);
 }
 
 void
@@ -281,7 +263,9 @@ __lxfi_callable(uint64_t type, uintptr_t function, const char *why)
 void
 __lxfi_local_begin(uintptr_t address, size_t size)
 {
-	LEND(LXFI_WRITE, address, size, "a local variable");
+	if (!lxfi_lend_again(LXFI_WRITE, address, size))
+		lend_slowly(LXFI_WRITE, address, size, "a local variable",
+		    SITE);
 }
 
 /* Whatever has been granted there, such as a REF to a mutex, goes with it. */

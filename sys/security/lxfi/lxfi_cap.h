@@ -17,7 +17,9 @@
 
 #include "lxfi_format.h"
 
-#ifndef _KERNEL
+#ifdef _KERNEL
+#include <sys/param.h>
+#else
 #include <stdbool.h>
 #include <stddef.h>
 #endif
@@ -33,9 +35,13 @@
 /* No address near this one is canonical. */
 #define LXFI_CLOSED ((uintptr_t)1 << 63)
 
-#define LXFI_INLINE	  static inline __attribute__((__always_inline__))
-#define LXFI_LIKELY(test) __builtin_expect(test, 1)
-#define LXFI_READ(word)	  __atomic_load_n(&(word), __ATOMIC_RELAXED)
+#define LXFI_INLINE	      static inline __attribute__((__always_inline__))
+#define LXFI_LIKELY(test)     __builtin_expect(test, 1)
+#define LXFI_READ(word)	      __atomic_load_n(&(word), __ATOMIC_RELAXED)
+#define LXFI_SET(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELAXED)
+
+/* A slow path that keeps the registers, so that the fast one saves none. */
+#define LXFI_RARE __attribute__((__preserve_most__))
 
 /* The part of a capability that lies in one page. */
 struct lxfi_cap {
@@ -139,6 +145,11 @@ lxfi_gives(const struct lxfi_cap *cap, uintptr_t base, size_t size)
 {
 	uintptr_t open = LXFI_READ(cap->lc_open);
 
+	/* A device's register has the width of a store. */
+	if (__builtin_constant_p(size) && size <= sizeof(uint64_t) &&
+	    __builtin_popcountl(size) == 1)
+		return (base - open < cap->lc_starts[__builtin_ctzl(size)] &&
+		    open != LXFI_CLOSED);
 	return (base - open < cap->lc_size &&
 	    size <= cap->lc_size - (base - open) && open != LXFI_CLOSED);
 }

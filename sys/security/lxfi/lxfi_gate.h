@@ -17,7 +17,7 @@
 #include "../compat.h"
 #endif
 
-#include "lxfi_cap.h"
+#include "lxfi_loan.h"
 
 /*
  * A call from the kernel into a module, on the stack of that call.  It lies in
@@ -66,14 +66,14 @@ enum lxfi_who {
 
 /* lxfi_call.c.  "why" is a contract's place and text, for a report. */
 typedef void lxfi_action(uint64_t type, uintptr_t, size_t, const char *why);
-lxfi_action __lxfi_check, __lxfi_give, __lxfi_hand, __lxfi_take, __lxfi_lend,
-    __lxfi_alias, __lxfi_seal, __lxfi_require;
-void __lxfi_identify(struct lxfi_call *, struct lxfi_module *, enum lxfi_who,
-    uintptr_t name);
-void __lxfi_repay(struct lxfi_call *);
+lxfi_action __lxfi_give, __lxfi_hand, __lxfi_take, __lxfi_alias, __lxfi_seal,
+    __lxfi_require;
+LXFI_RARE lxfi_action __lxfi_check, __lxfi_lend;
+LXFI_RARE void __lxfi_identify(struct lxfi_call *, struct lxfi_module *,
+    enum lxfi_who, uintptr_t name);
 void __lxfi_found(uintptr_t name);
-void __lxfi_store(size_t site, uintptr_t, size_t);
-void __lxfi_store_word(size_t site, uintptr_t, uintptr_t value);
+LXFI_RARE void __lxfi_store(size_t site, uintptr_t, size_t);
+LXFI_RARE void __lxfi_store_word(size_t site, uintptr_t, uintptr_t value);
 void __lxfi_callable(uint64_t type, uintptr_t function, const char *why);
 void __lxfi_local_begin(uintptr_t, size_t);
 void __lxfi_local_end(uintptr_t, size_t);
@@ -90,6 +90,15 @@ lxfi_push(struct lxfi_call *call, struct lxfi_principal *p,
 	LXFI_CURRENT = call;
 }
 
+LXFI_INLINE bool
+lxfi_lend_again(uint64_t type, uintptr_t base, size_t size)
+{
+	struct lxfi_call *call = LXFI_CURRENT;
+
+	return (
+	    lxfi_reopen(call->lx_borrower, &call->lx_loans, type, base, size));
+}
+
 /* These three are copied into a module, where "who" and "op" are constant. */
 LXFI_INLINE void
 __lxfi_enter(struct lxfi_call *call, struct lxfi_module *m, enum lxfi_who who,
@@ -100,8 +109,9 @@ __lxfi_enter(struct lxfi_call *call, struct lxfi_module *m, enum lxfi_who who,
 	if (who == LXFI_SHARED)
 		lxfi_push(call, &m->lm_shared, &m->lm_shared, NULL);
 	else if ((who == LXFI_NAMED || who == LXFI_HOLDER) &&
-	    (p = lxfi_guess(m, who == LXFI_NAMED ? LXFI_NAME : LXFI_ANY,
-		 name)) != NULL)
+	    LXFI_LIKELY(
+		(p = lxfi_guess(m, who == LXFI_NAMED ? LXFI_NAME : LXFI_ANY,
+		     name)) != NULL))
 		lxfi_push(call, p, p, p);
 	else
 		__lxfi_identify(call, m, who, name);
@@ -110,8 +120,8 @@ __lxfi_enter(struct lxfi_call *call, struct lxfi_module *m, enum lxfi_who who,
 LXFI_INLINE void
 __lxfi_leave(struct lxfi_call *call)
 {
-	if (call->lx_loans != NULL)
-		__lxfi_repay(call);
+	while (call->lx_loans != NULL)
+		lxfi_recall(&call->lx_loans);
 	LXFI_CURRENT = call->lx_outer;
 	if (call->lx_counted != NULL)
 		lxfi_principal_release(call->lx_counted);
@@ -127,7 +137,9 @@ __lxfi_act(enum lxfi_op op, uint64_t type, uintptr_t base, size_t size,
 		return;
 	switch (op) {
 	case LXFI_CHECK:
-		__lxfi_check(type, base, size, why);
+		if (!LXFI_LIKELY(lxfi_hinted(LXFI_CURRENT->lx_principal, type,
+			base, size)))
+			__lxfi_check(type, base, size, why);
 		break;
 	case LXFI_GIVE:
 		__lxfi_give(type, base, size, why);
@@ -139,7 +151,8 @@ __lxfi_act(enum lxfi_op op, uint64_t type, uintptr_t base, size_t size,
 		__lxfi_take(type, base, size, why);
 		break;
 	case LXFI_LEND:
-		__lxfi_lend(type, base, size, why);
+		if (!LXFI_LIKELY(lxfi_lend_again(type, base, size)))
+			__lxfi_lend(type, base, size, why);
 		break;
 	case LXFI_ALIAS:
 		__lxfi_alias(type, base, size, why);
@@ -160,8 +173,8 @@ __lxfi_act(enum lxfi_op op, uint64_t type, uintptr_t base, size_t size,
  * lxfi_writer.c.  Before code that is not isolated calls a function that it has
  * read from a slot, which is one of these fields.  Spaces separate their names.
  */
-__attribute__((__preserve_most__)) void __lxfi_kernel_call(uintptr_t slot,
-    uintptr_t function, const char *fields);
+LXFI_RARE void __lxfi_kernel_call(uintptr_t slot, uintptr_t function,
+    const char *fields);
 
 /* Ends all of the calls of a thread that will not return from them. */
 void lxfi_abandon(void);
@@ -195,15 +208,20 @@ __lxfi_hook_principal(void)
 	return (LXFI_CURRENT->lx_principal);
 }
 
-/* A plain store of a word may also set a SLOT, so its value is passed on. */
-#define LXFI_STORE_HOOK(name, width, search)                            \
-	void __lxfi_hook_##name(struct lxfi_principal *p, size_t site,  \
-	    uintptr_t address, uintptr_t value)                         \
-	{                                                               \
-		if (__builtin_expect(!lxfi_remembered(p, site, address, \
-					 width),                        \
-			0))                                             \
-			search;                                         \
+/*
+ * A plain store of a word may also set a SLOT, so its value is passed on.  The
+ * search adds the offset for itself, so the fast path need not keep the sum.
+ */
+#define LXFI_STORE_HOOK(name, width, search)                                \
+	void __lxfi_hook_##name(struct lxfi_principal *p, size_t site,      \
+	    uintptr_t address, size_t offset, uintptr_t value)              \
+	{                                                                   \
+		if (LXFI_LIKELY(                                            \
+			lxfi_remembered(p, site, address + offset, width))) \
+			return;                                             \
+		__asm__ volatile("" : "+r"(address));                       \
+		address += offset;                                          \
+		search;                                                     \
 	}
 LXFI_STORE_HOOK(store1, 0, __lxfi_store(site, address, 1))
 LXFI_STORE_HOOK(store2, 1, __lxfi_store(site, address, 2))

@@ -5,6 +5,7 @@
  */
 
 #include "lxfi_loan.h"
+#include "lxfi_table.h"
 
 void
 lxfi_settle(struct lxfi_cap *loan)

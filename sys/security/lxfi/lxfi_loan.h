@@ -18,14 +18,14 @@
 #ifndef _SECURITY_LXFI_LXFI_LOAN_H_
 #define _SECURITY_LXFI_LXFI_LOAN_H_
 
-#include "lxfi_table.h"
+#include "lxfi_cap.h"
 
 /* lxfi_loan.c.  Puts a record for each page on a list; false if out of memory.
  */
 bool lxfi_lend(struct lxfi_principal *, struct lxfi_cap **loans, uint64_t type,
     uintptr_t, size_t);
 /* Retires what is left of a claimed loan, and either parks or retires it. */
-void lxfi_settle(struct lxfi_cap *);
+LXFI_RARE void lxfi_settle(struct lxfi_cap *);
 /* Retires the parked loans of a module that no thread is in. */
 void lxfi_unpark(struct lxfi_module *);
 
@@ -53,6 +53,15 @@ lxfi_park(struct lxfi_cap *cap)
 	__atomic_store_n(&cap->lc_idle, true, __ATOMIC_RELEASE);
 }
 
+/* Until the loan is claimed, its base may change. */
+LXFI_INLINE bool
+lxfi_matches(const struct lxfi_cap *cap, const struct lxfi_principal *p,
+    uint64_t type, uintptr_t base, size_t size)
+{
+	return (LXFI_READ(cap->lc_base) == base && cap->lc_size == size &&
+	    cap->lc_type == type && cap->lc_owner == p);
+}
+
 /* The fast path of lxfi_lend().  False only means "make one". */
 LXFI_INLINE bool
 lxfi_reopen(struct lxfi_principal *p, struct lxfi_cap **loans, uint64_t type,
@@ -61,11 +70,12 @@ lxfi_reopen(struct lxfi_principal *p, struct lxfi_cap **loans, uint64_t type,
 	struct lxfi_cap **slots = lxfi_parking(p, base);
 	struct lxfi_cap *cap = LXFI_RECORD(slots[0]);
 
-	if (LXFI_READ(cap->lc_base) != base || cap->lc_type != type ||
-	    cap->lc_size != size || cap->lc_owner != p)
+	if (!lxfi_matches(cap, p, type, base, size)) {
 		cap = LXFI_RECORD(slots[1]);
-	if (!LXFI_LIKELY(cap->lc_size == size && cap->lc_type == type &&
-		cap->lc_owner == p && lxfi_claim(cap)))
+		if (!LXFI_LIKELY(lxfi_matches(cap, p, type, base, size)))
+			return (false);
+	}
+	if (!LXFI_LIKELY(lxfi_claim(cap)))
 		return (false);
 	if (!LXFI_LIKELY(cap->lc_base == base)) {
 		lxfi_park(cap);

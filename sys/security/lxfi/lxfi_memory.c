@@ -85,7 +85,7 @@ may_be_held(uma_zone_t zone, void *item)
  * The items of a cache zone need not be memory.  This keeps the registers, so
  * that its callers save none.
  */
-static __noinline __attribute__((__preserve_most__)) void
+static __noinline LXFI_RARE void
 forget_item(uma_zone_t zone, void *item)
 {
 	if (item != NULL && (zone->uz_flags & UMA_ZFLAG_CACHE) == 0)

@@ -9,6 +9,7 @@
  */
 
 #include "lxfi_loan.h"
+#include "lxfi_table.h"
 
 static void
 principal_init(struct lxfi_principal *p, struct lxfi_module *m)

@@ -25,8 +25,6 @@
 /* Blank records: more are allocated, a page at a time, below this number. */
 #define LXFI_RESERVE 1024
 
-#define LXFI_SET(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELAXED)
-
 struct lxfi_bucket {
 	unsigned lb_lock;    /* also for its word of lxfi_chains */
 	unsigned lb_retired; /* counts the records that have left */

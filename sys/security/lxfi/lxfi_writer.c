@@ -98,7 +98,7 @@ may_give(const struct lxfi_module *m, uintptr_t function, const char *fields)
 	return (false);
 }
 
-static __attribute__((__noinline__, __preserve_most__)) void
+static __attribute__((__noinline__)) LXFI_RARE void
 check_writers(uintptr_t slot, uintptr_t function, const char *fields,
     uintptr_t site)
 {

@@ -18,6 +18,7 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -98,6 +99,15 @@ static void reduce(Module &Both, StringRef Unit) {
     if (Statics.contains(Variable.getName()))
       fatal(Unit + ": a contract cannot use the static variable " +
             Variable.getName());
+
+  // On x86 these are the same instruction, but only one can be an operand.
+  for (Function &F : Both)
+    for (Instruction &I : instructions(F))
+      if (auto *Load = dyn_cast<LoadInst>(&I);
+          Load && Load->getOrdering() == AtomicOrdering::Monotonic) {
+        Load->setAtomic(AtomicOrdering::NotAtomic);
+        Load->setVolatile(true);
+      }
 }
 
 Hooks::Hooks(Module &M, const Contracts &All, ArrayRef<const Contract *> Needed)

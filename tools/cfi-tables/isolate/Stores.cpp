@@ -193,11 +193,18 @@ void checkStores(Function &F, Hooks &H, unsigned &Site) {
     auto *Known = dyn_cast<ConstantInt>(W.Size);
     uint64_t Size = Known ? Known->getLimitedValue() : 0;
     Value *Number = B.getInt64(Site++ % LXFI_SITES);
+    Value *Base = W.Address, *Offset = B.getInt64(0);
+    APInt Bytes(64, 0);
+    if (auto *Field = dyn_cast<GEPOperator>(Base);
+        Field && Field->accumulateConstantOffset(F.getDataLayout(), Bytes)) {
+      Base = Field->getPointerOperand();
+      Offset = B.getInt(Bytes);
+    }
     if (W.Word)
-      H.call(B, "word", {Principal, Number, W.Address, W.Word});
+      H.call(B, "word", {Principal, Number, Base, Offset, W.Word});
     else if (isPowerOf2_64(Size) && Size <= sizeof(uint64_t))
       H.call(B, ("store" + Twine(Size)).str(),
-             {Principal, Number, W.Address, B.getInt64(0)});
+             {Principal, Number, Base, Offset, B.getInt64(0)});
     else
       H.call(B, "range", {Principal, Number, W.Address, W.Size});
   }
