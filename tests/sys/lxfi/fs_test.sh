@@ -109,6 +109,9 @@ same_tree()
 	atf_check -s exit:1 -e match:'No such file' cat "$2/many/absent"
 	atf_check -o match:'^255$' getconf NAME_MAX "$2"
 	atf_check -o match:'^1024$' getconf PATH_MAX "$2"
+
+	# FreeBSD 14's cd9660 overruns the handle, which is rightly a violation.
+	[ "${module}" != cd9660 ] || [ "$(uname -K)" -ge 1500000 ] || return 0
 	atf_check -o inline:'600000\n' "$(atf_get_srcdir)/by_handle" "$2/large"
 }
 

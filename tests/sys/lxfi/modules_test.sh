@@ -189,18 +189,25 @@ cc_htcp_switched()
 	instances cc_htcp 0
 }
 
+# holds_back filter first rest
+holds_back()
+{
+	[ "$(uname -K)" -ge 1500000 ] ||
+	    atf_skip "FreeBSD 14's sockets do not inherit SO_ACCEPTFILTER"
+	atf_check "$(atf_get_srcdir)/filter" "$@"
+}
+
 module_case accf_data
 accf_data()
 {
-	atf_check "$(atf_get_srcdir)/filter" dataready '' x
+	holds_back dataready '' x
 }
 
 module_case accf_dns
 accf_dns()
 {
 	# The length of the query comes first: 0x101 bytes.
-	atf_check "$(atf_get_srcdir)/filter" dnsready "$(printf '\1\1')" \
-	    "$(jot -s '' -b x 257)"
+	holds_back dnsready "$(printf '\1\1')" "$(jot -s '' -b x 257)"
 }
 
 # Needs "adelie-vm run --device em".  Both cards carry data while if_em moves.
@@ -269,11 +276,16 @@ carries()
 	delivers peer 0 "$1.1"
 }
 
+# selector card: its place on the PCI bus.
+selector()
+{
+	sysctl -n "dev.em.${1#em}.%location" | sed 's/.*dbsf=\([^ ]*\).*/\1/'
+}
+
 # Attaches a card again, so that it reads its tunables.
 reattach()
 {
-	local place=$(sysctl -n "dev.em.${1#em}.%location" |
-	    sed 's/.*dbsf=\([^ ]*\).*/\1/')
+	local place=$(selector "$1")
 
 	atf_check devctl detach "$1"
 	atf_check devctl attach "${place}"
@@ -353,7 +365,8 @@ mask_link()
 	local card table vectors
 
 	for card in "${near}" "${far}"; do
-		table=$(pciconf -r "${card}" 0x1c)
+		table=$(pciconf -r "$(selector "${card}")" 0x1c) ||
+		    atf_fail "cannot read where the table of ${card} is"
 		vectors=$(sysctl -n "dev.em.${card#em}.iflib.allocated_msix_vectors")
 		printf "\\$1\\0\\0\\0" | atf_check dd of=/dev/mem bs=4 status=none \
 		    oseek=$((0x${table% } / 4 + vectors * 4 - 1))

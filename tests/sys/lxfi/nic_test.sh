@@ -30,6 +30,8 @@ begin()
 	re) near=re0 far=re1 cards=2 ;;
 	vtnet) near=vtnet1 far=vtnet2 cards=3 ;;
 	esac
+	[ $1 != re ] || [ "$(uname -K)" -ge 1500000 ] || kldstat -qn if_re ||
+	    atf_skip "FreeBSD 14 panics if if_re finds a card after boot"
 	kldstat -qn ${module} || kldload ${module} ||
 	    atf_skip "${module} is not a module"
 	undo "kldunload ${module}"
