@@ -101,3 +101,10 @@ def test_old_config_finds_our_lists(tree):
 
 def test_failure_of_old_config_stops_the_build(tree):
     assert make(tree, "14.2", "buildkernel", "KERNCONF=ADELIE", "FAIL=1").returncode != 0
+
+
+def test_cleaning_a_kernel_reads_no_input(tree):
+    (tree / "kernel/opt_global.h").write_text("#define CFI_TABLES 1\n#define CFI_INLINE 1\n")
+    (tree / "kernel/Makefile").write_text("clean:\n\t@cat\n")
+    command = [BMAKE, "-m", tree / "mk", "-C", tree / "kernel", "clean"]
+    assert subprocess.run(command, input=b"typed\n", capture_output=True).stdout == b"typed\n"

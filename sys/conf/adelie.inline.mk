@@ -5,7 +5,8 @@
 # with the offers of those that lend functions.  An offer is bitcode, and is
 # named like an object so that it is cleaned like one.
 
-# Prints the file of each rule that has at least this many words.
+# Prints the file of each rule that has at least this many words.  There are no
+# rules when make only installs or cleans.
 _ADELIE_NAMED=	awk '$$1 == "inline" && NF >= words { print $$2 }'
 
 .if defined(KERNBUILDDIR)
@@ -19,8 +20,8 @@ _ADELIE_PRESENT=	awk 'FILENAME !~ /Makefile$$/ { named[$$1]; next } \
 			    /^[^ \t]*\.o:/ && sub(/^[^\/]*\//, "", $$2) && \
 			    $$2 in named { print $$2 }' - ${.CURDIR}/Makefile
 .endif
-_ADELIE_BORROWERS!=	${_ADELIE_NAMED} words=2 ${_ADELIE_INLINE_RULES} | sort -u | ${_ADELIE_PRESENT}
-_ADELIE_LENDERS!=	${_ADELIE_NAMED} words=3 ${_ADELIE_INLINE_RULES} | sort -u | ${_ADELIE_PRESENT}
+_ADELIE_BORROWERS!=	${_ADELIE_NAMED} words=2 ${_ADELIE_INLINE_RULES} </dev/null | sort -u | ${_ADELIE_PRESENT}
+_ADELIE_LENDERS!=	${_ADELIE_NAMED} words=3 ${_ADELIE_INLINE_RULES} </dev/null | sort -u | ${_ADELIE_PRESENT}
 _ADELIE_OFFERS:=	${_ADELIE_LENDERS:T:R:S/$/.offer.o/}
 _ADELIE_BORROWING:=	${_ADELIE_BORROWERS:T:R:S/$/.o/}
 _ADELIE_CFLAGS+=	${_ADELIE_BORROWING:M${.TARGET:U:T}:@object@${_ADELIE_OFFERS:S/^/--borrow=/}@}
