@@ -93,7 +93,8 @@ def test_overview_names_every_page_and_every_command_has_one(prefix):
     overview = (prefix / "share/man/man7/adelie.7").read_text()
     named = {f"{name}.{section}" for name, section in re.findall(r"Xr (\S+) (\d)", overview)}
     assert pages - named == {"adelie.7"}
-    commands = {path.name for path in (*prefix.glob("bin/*"), *TOP.glob("usr.sbin/*"))}
+    utilities = (path for path in TOP.glob("usr.sbin/*") if path.is_dir())
+    commands = {path.name for path in (*prefix.glob("bin/*"), *utilities)}
     assert commands <= {page[:-2] for page in pages}
 
 
