@@ -34,10 +34,10 @@ def panel(axes: Axes, group: Group, base: Column, others: list[Column]) -> None:
 
 def draw(columns: list[Column], path: Path) -> None:
     base, *others = columns
-    figure = Figure((11, 5 + 1.5 * len(others)), layout="constrained")
-    panels = figure.subplots(2, 2, height_ratios=(5, 2))
-    for axes, group in zip(panels.flat, GROUPS, strict=True):
+    figure = Figure((11, 6 + 2 * len(others)), layout="constrained")
+    panels = figure.subplot_mosaic("ab;ac;de", height_ratios=(7, 5, 4))
+    for axes, group in zip(panels.values(), GROUPS, strict=True):
         panel(axes, group, base, others)
     figure.suptitle(f"Cost over {base.name}: the median run, and the range of runs")
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
+    figure.legend(*panels["a"].get_legend_handles_labels(), loc="outside lower center", ncols=6)
     figure.savefig(path, dpi=120)

@@ -32,6 +32,18 @@ APPLICATIONS = Group(
     },
     averaged=True,
 )
+# Never choose what to inline, or tune anything else, from a profile of these.
+UNTUNED = Group(
+    "other work",
+    {
+        "tmpfs": "files on tmpfs",
+        "walk": "listing a tree",
+        "local": "local sockets",
+        "tcp6": "TCP over IPv6",
+        "raw": "raw NVMe reads",
+    },
+    averaged=True,
+)
 LOADING = Group(
     "boot and kldload",
     {
@@ -45,7 +57,7 @@ SIZES = Group(
     "sizes",
     {"memory": "memory after boot", "kernel-loaded": "kernel, loaded", "kernel-file": "its file"},
 )
-GROUPS = (SYSTEM_CALLS, APPLICATIONS, LOADING, SIZES)
+GROUPS = (SYSTEM_CALLS, APPLICATIONS, UNTUNED, LOADING, SIZES)
 ROWS = [row for group in GROUPS for row in group.rows]
 
 
@@ -116,7 +128,7 @@ def markdown(columns: list[Column]) -> str:
     base, *others = columns
     tables = []
     for group in GROUPS:
-        shares = group is APPLICATIONS and base.unit == "instructions"
+        shares = group in (APPLICATIONS, UNTUNED) and base.unit == "instructions"
         title = group.title if group is SIZES else f"{group.title}, in {base.unit}"
         lines = [[title, *["in the kernel"] * shares, *(column.name for column in columns)]]
         lines += [["---"] * len(lines[0])]

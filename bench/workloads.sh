@@ -32,6 +32,17 @@ files()
 	    $2; find /mnt/sys -type f -exec cat {} +; rm -r /mnt/sys; $3"
 }
 
+# stream NAME ADDRESS...: send a file to a listener in the same machine.
+stream()
+{
+	name=$1
+	shift
+	nc -dlk "$@" >/dev/null &
+	sleep 1
+	repeat "$name" "nc -N $* <stream"
+	kill $!
+}
+
 printf 'boot '
 $meter
 echo "tsc-hertz $(sysctl -n machdep.tsc_freq)"
@@ -82,6 +93,13 @@ files ufs "mount $disk /mnt" "umount /mnt"
 mount "$disk" /mnt
 repeat sqlite "$programs/shop /mnt/shop.db" "rm /mnt/shop.db"
 umount /mnt
+
+repeat raw "dd if=$disk of=/dev/null bs=4k count=2000 status=none"
+repeat tmpfs "mount -t tmpfs none /mnt; tar -xf /tmp/tree.tar -C /mnt
+    find /mnt/sys -type f -exec cat {} +; rm -r /mnt/sys; umount /mnt"
+repeat walk "ls -lR /usr/include"
+stream local -U /tmp/socket
+stream tcp6 ::1 7007
 
 repeat kldload-nullfs "kldload nullfs" "kldunload nullfs"
 once kldload-zfs "kldload zfs"
