@@ -8,20 +8,18 @@
 
 #include <sys/param.h>
 #include <sys/linker.h>
-#include <sys/socket.h>
 #include <sys/sysctl.h>
-#include <sys/un.h>
 
 #include <atf-c.h>
 #include <errno.h>
 #include <kenv.h>
-#include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "../events.h"
 #include "support.h"
 
 #define ENFORCE "security.cfi.enforce"
@@ -295,15 +293,11 @@ TEST(exemptions_are_sealed, "A site cannot be exempted after boot")
 
 TEST(devctl_event, "A violation raises an event that agrees with its report")
 {
-	struct sockaddr_un devd = { .sun_family = AF_UNIX,
-		.sun_path = "/var/run/devd.seqpacket.pipe" };
-	struct pollfd ready = { .fd = socket(AF_UNIX, SOCK_SEQPACKET, 0),
-		.events = POLLIN };
-	char site[64], key[17], wanted[256], event[1024];
+	char site[64], key[17], wanted[256];
+	int events;
 
 	require_protection();
-	if (connect(ready.fd, (struct sockaddr *)&devd, sizeof(devd)) != 0)
-		atf_tc_skip("devd(8) is not running");
+	events = require_events();
 
 	/* No other test has this target, so no earlier event can match. */
 	overwrite_handler("cfi_test_other_type", 1);
@@ -313,11 +307,7 @@ TEST(devctl_event, "A violation raises an event that agrees with its report")
 	    "!system=CFI subsystem=call type=VIOLATION outcome=stopped key=%s "
 	    "pid=0 site=\"%s\" target=\"cfi_test_other_type+0x1\" set=\"",
 	    key, site);
-	do {
-		ATF_REQUIRE_MSG(poll(&ready, 1, 10000) == 1, "no %s", wanted);
-		memset(event, 0, sizeof(event));
-		ATF_REQUIRE(read(ready.fd, event, sizeof(event) - 1) > 0);
-	} while (strstr(event, wanted) == NULL);
+	await_event(events, wanted);
 }
 
 static void

@@ -6,15 +6,14 @@
  */
 
 #include <sys/param.h>
-#include <sys/ioctl.h>
 #include <sys/sysctl.h>
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "../events.h"
 #include "support.h"
 
 static const char *const fates[] = { "keep", "free" };
@@ -184,27 +183,18 @@ TEST(added_twice, "Adding a live page again is refused, and mends nothing")
 
 TEST(devctl, "A finding is an event for devd(8)")
 {
-	char event[1024], wanted[160];
-	ssize_t size;
+	char wanted[160];
 	int events;
 
 	require_enabled();
-	if ((events = open("/dev/devctl", O_RDONLY)) == -1)
-		atf_tc_skip("/dev/devctl: %s", strerror(errno));
-	ATF_REQUIRE_EQ(0, ioctl(events, FIONBIO, &(int){ 1 }));
-	while (read(events, event, sizeof(event)) > 0)
-		continue;
+	events = require_events();
 	ATF_REQUIRE_EQ(0, overrun("zone", 40, 1, "keep"));
 	await_rounds(2);
 	snprintf(wanted, sizeof(wanted),
 	    "!system=kernel subsystem=kruiser type=overflow "
 	    "zone=\"kruiser_test\" object=%#lx size=40 damaged=0x1\n",
 	    number(MODULE "object"));
-	do {
-		ATF_REQUIRE(
-		    (size = read(events, event, sizeof(event) - 1)) > 0);
-		event[size] = '\0';
-	} while (strcmp(event, wanted) != 0);
+	await_event(events, wanted);
 }
 
 ATF_TP_ADD_TCS(tp)
