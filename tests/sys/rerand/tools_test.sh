@@ -35,6 +35,12 @@ require_module()
 	kldload -n "$@" || atf_skip "cannot load $*"
 }
 
+require_provider()
+{
+	command -v dtrace >/dev/null || atf_skip "dtrace(1) is not installed"
+	require_module "$1"
+}
+
 module_test procstat
 procstat_body()
 {
@@ -70,7 +76,7 @@ dump_body()
 module_test fbt
 fbt_body()
 {
-	require_module fbt
+	require_provider fbt
 	moving
 	before=$(field rerand_test moves)
 	atf_check -e ignore -o save:out dtrace -q -c "$(atf_get_srcdir)/ask compute 7 2000" -n '
@@ -88,15 +94,15 @@ module_test fbt_leaves_rerand_alone
 fbt_leaves_rerand_alone_body()
 {
 	require_rerand
-	require_module fbt
-	atf_check -s ignore -e ignore -o not-match:' rerand_' \
-	    dtrace -l -n 'fbt:kernel:rerand_*:entry'
+	require_provider fbt
+	atf_check -e ignore -o match:' resettodr ' -o not-match:' rerand_' \
+	    dtrace -l -n 'fbt:kernel:re*:entry'
 }
 
 module_test sdt
 sdt_body()
 {
-	require_module sdt
+	require_provider sdt
 	moving
 	atf_check -e ignore -o save:out dtrace -q \
 	    -c "$(atf_get_srcdir)/ask compute 7 2000" \
@@ -113,7 +119,7 @@ sdt_body()
 module_test profile
 profile_body()
 {
-	require_module profile
+	require_provider profile
 	moving 20
 	atf_check -e ignore -o save:out dtrace -q -c "$(atf_get_srcdir)/ask spin 500" -n '
 	    profile-97 /arg0 && pid == $target/ { @a[arg0] = count(); @s[stack()] = count(); }
