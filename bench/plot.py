@@ -27,6 +27,7 @@ def panel(axes: Axes, group: Group, base: Column, others: list[Column]) -> None:
     axes.invert_yaxis()
     axes.margins(x=0.15)
     axes.axvline(0, color="black", linewidth=0.8)
+    axes.locator_params(axis="x", nbins=5)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.set_title(f"{group.title}, in {'bytes' if group is SIZES else base.unit}", loc="left")
     axes.spines[["top", "right"]].set_visible(False)
