@@ -122,6 +122,7 @@ void rerand_schedule(struct rerand_module *);
 void rerand_unschedule(struct rerand_module *);
 /* Asks for a pass now.  Needs no lock. */
 void rerand_wake_mover(void);
+bool rerand_mover_runs_elsewhere(void);
 
 /* rerand_random.c */
 uint64_t rerand_random(void);

@@ -10,6 +10,7 @@
 #include <sys/systm.h>
 #include <sys/kernel.h>
 #include <sys/kthread.h>
+#include <sys/proc.h>
 #include <sys/time.h>
 
 #include <security/rerand/rerand_internal.h>
@@ -28,6 +29,7 @@
 #define POLL_MAX SBT_1S
 
 static struct rerand_module_list busy = TAILQ_HEAD_INITIALIZER(busy);
+static struct thread *mover_thread;
 
 static sbintime_t
 jittered(sbintime_t period)
@@ -91,6 +93,7 @@ mover(void)
 {
 	sbintime_t began, ended, next;
 
+	atomic_store_ptr(&mover_thread, curthread);
 	sx_xlock(&rerand_lock);
 	for (;;) {
 		began = sbinuptime();
@@ -118,6 +121,14 @@ rerand_wake_mover(void)
 	/* Preloaded modules come before the scheduler, and the thread. */
 	if (!cold)
 		wakeup(&busy);
+}
+
+bool
+rerand_mover_runs_elsewhere(void)
+{
+	struct thread *td = atomic_load_ptr(&mover_thread);
+
+	return (td != NULL && td != curthread && TD_IS_RUNNING(td));
 }
 
 /* If the module is enabled, it moves at once. */

@@ -70,6 +70,9 @@ CTASSERT(RERAND_PC_STACK >= offsetof(struct pcpu, __pad) &&
 /* Not every wrapper can wake the mover, so it looks this often. */
 #define POLL (50 * SBT_1MS)
 
+/* A call waits at most this many microseconds for the mover to make a stack. */
+#define PATIENCE 500
+
 /* Lies where a call's first push goes. */
 #define UNTOUCHED 0x64656863756f746eUL
 
@@ -116,12 +119,14 @@ static uint64_t allocated, freed;
  */
 
 /* Interrupts are off in a probe, in an NMI and under a spin lock. */
-static __always_inline void
+static __always_inline bool
 ask_for_more(void)
 {
-	if (atomic_load_int(&nclean) < atomic_load_int(&low_water) &&
-	    (read_rflags() & PSL_I) != 0 && curthread->td_critnest == 0)
-		rerand_wake_mover();
+	if (atomic_load_int(&nclean) >= atomic_load_int(&low_water) ||
+	    (read_rflags() & PSL_I) == 0 || curthread->td_critnest != 0)
+		return (false);
+	rerand_wake_mover();
+	return (true);
 }
 
 static __always_inline struct stack_top *
@@ -204,21 +209,42 @@ rerand_stack_put(vm_offset_t base)
 }
 
 /* A call may end on another CPU, so one that has run out takes from others. */
+static __always_inline struct stack_descriptor *
+pop_any(void)
+{
+	struct stack_descriptor *sd;
+	u_int cpu = curcpu;
+
+	for (u_int tried = 0; tried <= mp_maxid; tried++, cpu = after(cpu)) {
+		sd = pop(&lists[cpu].cl_used[atomic_load_int(&generation) % 2]);
+		if (sd != NULL || (sd = pop_clean(cpu)) != NULL)
+			return (sd);
+	}
+	return (NULL);
+}
+
+/*
+ * Making a stack takes longer than entering a call, so a burst on other CPUs
+ * would outrun the mover.  The wait has a limit, since the caller may hold a
+ * lock that the mover is spinning for.
+ */
 __rerand_gate vm_offset_t
 __rerand_borrow(const struct rerand_image *image)
 {
 	struct stack_descriptor *sd;
-	u_int cpu;
+	bool asked;
 
-	ask_for_more();
-	cpu = curcpu;
-	for (u_int tried = 0; tried <= mp_maxid; tried++, cpu = after(cpu)) {
-		sd = pop(&lists[cpu].cl_used[atomic_load_int(&generation) % 2]);
-		if (sd != NULL || (sd = pop_clean(cpu)) != NULL)
+	for (u_int waited = 0;; waited++) {
+		asked = ask_for_more();
+		if ((sd = pop_any()) != NULL)
 			return (sd->sd_base);
+		atomic_store_int(&missed, 1);
+		if (!asked || waited == PATIENCE ||
+		    !rerand_mover_runs_elsewhere())
+			break;
+		DELAY(1);
 	}
 	atomic_add_64(&image->ri_refs->rr_stack_misses, 1);
-	atomic_store_int(&missed, 1);
 	return (0);
 }
 

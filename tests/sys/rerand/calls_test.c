@@ -179,7 +179,7 @@ gather(u_int threads)
 	    threads);
 }
 
-/* The mover shares the processors, so on several it may fall behind. */
+/* A few calls may come while the mover waits for a processor. */
 CALLS_TEST(pool_follows_a_burst)
 {
 	load_calls();
