@@ -92,7 +92,9 @@ def test_the_script_measures_each_row():
     subprocess.run(["sh", "-n"], input=script, text=True, check=True)
     script += (BENCH / "guest/syscalls.c").read_text()
     named = re.findall(
-        r"""(?:^repeat |^once |^files |^stream |^echo "|^printf '|measure\(")([\w-]+)""", script, re.M
+        r"""(?:^repeat |^once |^files |^stream |^echo "|^printf '|measure\(")([\w-]+)""",
+        script,
+        re.M,
     )
     assert set(named) - {"ioctl", "tsc-hertz"} == set(results.ROWS)
 
